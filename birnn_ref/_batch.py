@@ -17,11 +17,15 @@ class Batch:
     ) -> None:
         self.shape, self.single = shape, len(shape) == 1
         self.lengths = as_lengths(lengths, 1 if self.single else shape[0], shape[-1], name)
-        ends = self.lengths.cumsum()
-        self.begins, self.steps = ends - self.lengths, np.arange(ends[-1] if len(ends) else 0)
-        self.sequences = self.lengths.nonzero()[0]  # those that are not empty
-        self.first_steps = self.begins[self.sequences]
-        self.padded = len(self.steps) < len(self.lengths) * shape[-1]
+        ends = np.add.accumulate(self.lengths)
+        self.begins, self.lasts = ends - self.lengths, ends - 1
+        self.steps = np.arange(ends.item(-1) if len(ends) else 0)
+        self.padded = len(self.steps) < len(ends) * shape[-1]
+
+    @cached_property
+    def sequences(self) -> Array:
+        """Those that are not empty."""
+        return self.lengths.nonzero()[0]
 
     @cached_property
     def real(self) -> Array:
@@ -38,8 +42,12 @@ class Batch:
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
     @cached_property
+    def first_steps(self) -> Array:
+        return np.asarray(self.begins[self.sequences])
+
+    @cached_property
     def last_steps(self) -> Array:
-        return np.asarray(self.first_steps + self.lengths[self.sequences] - 1)
+        return np.asarray(self.lasts[self.sequences])
 
     @cached_property
     def later_steps(self) -> Array:
@@ -79,19 +87,30 @@ class Batch:
         return as_plain(steps, np.int64)
 
 
+def as_rows(
+    name: str, scores: ArrayLike, lengths: ArrayLike | None, width: int | None = None
+) -> tuple[Array, Batch]:
+    """(T, K) or (B, T, K) numbers as rows, of which those at ``batch.places`` are real."""
+    array = as_numbers(name, scores)
+    shape = array.shape
+    if len(shape) not in (2, 3) or not shape[-1] or width not in (None, shape[-1]):
+        size = width or "K"
+        raise ValueError(f"{name} must have shape (T, {size}) or (B, T, {size}), got {shape}")
+    return as_plain(array, np.float64).reshape(-1, shape[-1]), Batch(shape[:-1], lengths)
+
+
 def as_log_scores(
     name: str, scores: ArrayLike, lengths: ArrayLike | None, width: int | None = None
 ) -> tuple[Array, Batch]:
-    """(T, K) or (B, T, K) log-scores as rows. Those at ``batch.places`` are finite or -inf."""
-    array = as_numbers(name, scores)
-    if array.ndim not in (2, 3) or not array.shape[-1] or width not in (None, array.shape[-1]):
-        size = width or "K"
-        raise ValueError(f"{name} must have shape (T, {size}) or (B, T, {size}), got {array.shape}")
-    batch = Batch(array.shape[:-1], lengths)
-    rows = as_plain(array, np.float64).reshape(-1, array.shape[-1])
+    """Likewise, where the real rows must be finite or -inf."""
+    rows, batch = as_rows(name, scores, lengths, width)
     if not rows.max(initial=0) < np.inf:
-        check_log_scores(name, array, among=batch.real[..., None])
+        check_rows(name, rows, batch)
     return rows, batch
+
+
+def check_rows(name: str, rows: Array, batch: Batch) -> None:
+    check_log_scores(name, rows.reshape(*batch.shape, rows.shape[1]), among=batch.real[..., None])
 
 
 def check_log_scores(name: str, array: Array, among: Array | bool = True) -> None:

@@ -29,6 +29,8 @@ def _unwrapped(name: str, value: Any) -> Any:
 
 def as_numbers(name: str, value: Any) -> Array:
     """Return ``value`` as a rectangular array of real numbers, without copying."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     value = _unwrapped(name, value)
     try:
         array = np.asarray(value)
@@ -43,7 +45,7 @@ def as_numbers(name: str, value: Any) -> Array:
 
 
 def as_plain(array: Array, dtype: type) -> Array:
-    """A writable array in C order, since compiled code is compiled again for each other kind."""
+    """A writable array in C order, which is the only kind that compiled code may be given."""
     return (
         array if array.dtype == dtype and array.flags.carray else np.array(array, dtype, order="C")
     )

@@ -6,9 +6,11 @@ Each decorator returns its function's own type, so mypy checks calls into compil
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -16,17 +18,19 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kind = TypeVar("Kind", bound=type)
 
 # Compiled code allocates nothing, so it can do without numba's counting of references.
 BASE: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+PART = BASE | {"fastmath": {"nnan", "nsz"}}
 
-_waiting: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_waiting: list[Callable[[Any], object]] = []  # each registers one part with numba.extending
 _lock = threading.Lock()
 
 
 def _part(inline: bool) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        _waiting.append((function, BASE | {"fastmath": {"nnan", "nsz"}, "forceinline": inline}))
+        _waiting.append(lambda numba: numba.register_jitable(forceinline=inline, **PART)(function))
         return function
 
     return register
@@ -37,17 +41,41 @@ inner = _part(inline=True)
 occasional = _part(inline=False)
 
 
-def _machine_code(function: Callable[..., Answer]) -> Callable[..., Answer]:
-    from numba import njit
-    from numba.extending import register_jitable
+@cache
+def _methods_named(name: str) -> dict[type, FunctionType]:
+    """The method of that name for each class, where numba will look for it."""
+    by_class: dict[type, FunctionType] = {}
+
+    def find(self: Any, *_: Any) -> FunctionType | None:
+        return by_class.get(self.instance_class)
+
+    def register(numba: Any) -> None:
+        vars(find)["__signature__"] = signature(next(iter(by_class.values())))
+        options = {"strict": False, "jit_options": PART | {"forceinline": True}}
+        numba.overload_method(numba.types.BaseNamedTuple, name, **options)(find)
+
+    _waiting.append(register)
+    return by_class
+
+
+def inner_methods(kind: Kind) -> Kind:
+    """Make each method of a named tuple an ``inner`` part."""
+    for name, member in vars(kind).items():
+        if isinstance(member, FunctionType) and not name.startswith("_"):
+            _methods_named(name)[kind] = member
+    return kind
+
+
+def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """numba's dispatcher for ``function``, compiled for the types of these arguments alone."""
+    from numba import extending, njit, typeof
 
     import_module("birnn_ref._instructions").install()
     # Once a block this large is freed, glibc keeps smaller ones for reuse. Otherwise each call
     # would get fresh pages for its messages, and touching those costs more than the arithmetic.
     np.empty(30 * 2**20, np.uint8)
     while _waiting:
-        part, options = _waiting.pop()
-        register_jitable(**options)(part)
+        _waiting.pop()(extending)
     code: Any = njit(nogil=True, fastmath={"contract"}, **BASE)(function)
     # With nowhere to keep a cache, numba raises RuntimeError, and we compile in each process.
     with suppress(RuntimeError):
@@ -60,19 +88,32 @@ def _machine_code(function: Callable[..., Answer]) -> Callable[..., Answer]:
             with suppress(OSError):
                 if index.stat().st_mtime < edited:
                     index.unlink()
+    code.compile(tuple(map(typeof, arguments)))
+    code.disable_compile()
     return code
 
 
+def _entrance(code: Any) -> Any:
+    """Go straight in, since finding the types of the arguments takes longer than a small job."""
+    return code.get_overload(code.signatures[0])
+
+
 def compiled(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
-    """A loop that Python calls. It releases the interpreter's lock, so threads can share it."""
-    code: Callable[..., Answer] | None = None
+    """A loop that Python calls. It releases the interpreter's lock, so threads can share it.
+
+    Every call must pass the same types, and arrays in C order: see ``as_plain``. Only the tests
+    check that, by putting numba's dispatcher in the place of ``_entrance``.
+    """
+    code: Any = None
+    enter: Callable[..., Answer] | None = None
 
     @wraps(function)
-    def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Answer:
-        nonlocal code
-        if code is None:
+    def call(*arguments: Arguments.args, **_: Arguments.kwargs) -> Answer:
+        nonlocal code, enter
+        if enter is None:
             with _lock:
-                code = code or _machine_code(function)
-        return code(*arguments, **named)
+                code = code or _machine_code(function, arguments)
+                enter = _entrance(code)
+        return enter(*arguments)
 
     return call

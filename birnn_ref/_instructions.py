@@ -47,12 +47,12 @@ def _define(function: Any, answer: Callable[..., Any], emit: Callable[..., Any])
     if function.__module__ == _vectors.__name__:
         lower_builtin(function, types.VarArg(types.Any))(lower)
     else:
-        for pair in (Eight, Eight), (Eight, types.Number), (types.Number, Eight):
+        for pair in (Eight, Eight), (Eight, types.Float), (types.Float, Eight):
             lower_builtin(function, *pair)(lower)
 
 
 def _plain(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """An array and an index become an address, and numbers beside a vector become vectors."""
+    """An array and an index become an address, and floats beside a vector become vectors."""
     if isinstance(kinds[0], types.Array):
         index = types.UniTuple(types.intp, kinds[0].ndim)
         if isinstance(kinds[1], types.BaseTuple):
@@ -63,7 +63,7 @@ def _plain(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
         return [cgutils.get_item_pointer(context, builder, kinds[0], array, at), *values[2:]]
     return [
         _spread(builder, context.cast(builder, value, kind, types.float64))
-        if isinstance(kind, types.Number) and (VECTOR in kinds or MASK in kinds)
+        if isinstance(kind, types.Float) and (VECTOR in kinds or MASK in kinds)
         else value
         for kind, value in zip(kinds, values, strict=True)
     ]
@@ -150,6 +150,20 @@ def _size_in_bits(builder: Any, value: Any) -> Any:
     return builder.fsub(builder.bitcast(whole, floats), floats(WHOLE + 1023), flags=FUSE)
 
 
+def _digits(builder: Any, values: Any) -> Any:
+    integers = _like(values, INTEGER)
+    fraction = builder.and_(builder.bitcast(values, integers), integers(2**52 - 1))
+    return builder.bitcast(builder.or_(fraction, integers(1023 << 52)), values.type)
+
+
+def _spread_entry(builder: Any, values: Any, place: Any) -> Any:
+    return _spread(builder, builder.extract_element(values, place))
+
+
+def _count_true(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.ctpop(builder.bitcast(mask, ir.IntType(WIDTH))), INTEGER)
+
+
 def _first_true(builder: Any, mask: Any) -> Any:
     flags = builder.bitcast(mask, ir.IntType(WIDTH))
     return builder.zext(builder.cttz(flags, cgutils.false_bit), INTEGER)
@@ -192,11 +206,14 @@ def install() -> None:
     )
     _define(_vectors.store, lambda *given: _loaded(*given) and types.none, _store)
     _define(_vectors.spread, lambda value: value == types.float64 and VECTOR, _spread)
+    _define(_vectors.spread_entry, lambda *_: VECTOR, _spread_entry)
     _define(_vectors.leading, lambda _: MASK, _leading)
     _define(_vectors.where, lambda *_: VECTOR, ir.IRBuilder.select)
     _define(_vectors.first_true, lambda _: types.int64, _first_true)
+    _define(_vectors.count_true, lambda _: types.int64, _count_true)
     _define(_vectors.total, lambda _: types.float64, partial(_fold, partial(_arithmetic, "fadd")))
     _define(_vectors.largest, lambda _: types.float64, partial(_fold, partial(_pick, ">")))
     _define(_vectors.rounded, lambda _: VECTOR, lambda b, v: _call(b, "llvm.rint.v8f64", v.type, v))
     _define(_vectors.two_to, lambda kind: kind, _two_to)
+    _define(_vectors.digits, lambda _: VECTOR, _digits)
     _define(_vectors.size_in_bits, lambda kind: kind, _size_in_bits)

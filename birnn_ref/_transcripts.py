@@ -6,13 +6,12 @@ from typing import NamedTuple, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from birnn_ref._batch import Batch, as_log_scores
-from birnn_ref._checks import Array, as_numbers, as_size, first_offender
-from birnn_ref.chain._exponentiating import from_columns
-from birnn_ref.chain._products import add_to_columns
+from birnn_ref._batch import Batch, as_rows, check_rows
+from birnn_ref._checks import Array, as_lengths, as_numbers, as_plain, as_size, first_offender
+from birnn_ref._frames import add_up, interleave, pick
 from birnn_ref.chain._threads import each
 from birnn_ref.chain._totals import Impossible
-from birnn_ref.chain.scores import Scores
+from birnn_ref.chain.scores import Scores, from_logs
 
 CELLS_PER_PART = 2**16
 WORK_PER_CELL = 30  # multiply-adds
@@ -24,64 +23,78 @@ def as_blank(blank: int, symbols: int) -> int:
     return int(blank)
 
 
-class Part(NamedTuple):
-    """Some ``sequences`` of a call, as a batch. Their steps are at ``places`` in ``frames``."""
+def _as_labels(array: Array, counts: Array, blank: int, size: int) -> Array:
+    """The labels as integers, or an error that names the first bad one."""
+    strings = Batch(array.shape, counts)
+    real = strings.indices("labels", array, size)
+    if np.count_nonzero(real == blank):
+        offender = first_offender("labels", array, strings.restore(real == blank))
+        raise ValueError(
+            f"labels must not hold the blank, but {offender}; mark padding with label_lengths"
+        )
+    return strings.restore(real)
 
+
+class Part(NamedTuple):
+    """Some ``sequences`` of a call, as a batch of their own."""
+
+    whole: "Transcripts"
     sequences: Array
     batch: Batch
-    frames: Array
-    places: Array
     symbols: Array  # (B, 2 L + 1): what each state emits
     label_lengths: Array
 
     def evidence(self) -> Scores:
-        table = from_columns(self.frames, self.places, self.symbols, self.batch.owners)
-        return Scores.of(table, self.batch)
+        frames, batch = self.whole.frames, self.batch
+        picked = np.empty((len(batch.steps), self.symbols.shape[1]))
+        if not pick(frames, self.sequences, batch.lengths, self.symbols, picked):
+            check_rows("log_probs", frames.reshape(-1, frames.shape[2]), self.whole.batch)
+        return Scores.of(from_logs(picked, batch.steps), batch)
 
-    def emit(self, states: Array) -> Array:
-        return np.asarray(self.symbols[self.batch.owners, states])
+    def emit(self, states: Array, path: Array) -> None:
+        emitted = self.batch.restore(self.symbols[self.batch.owners, states])
+        np.atleast_2d(path)[self.sequences] = emitted
 
-    def add_by_symbol(self, by_state: Array, sums: Array) -> None:
-        add_to_columns(by_state, self.symbols, self.batch.owners, sums, self.places)
+    def sum_by_symbol(self, by_state: Array, sums: Array) -> None:
+        add_up(by_state, self.sequences, self.batch.lengths, self.symbols, sums)
 
 
 class Transcripts:
-    """One call's checked arguments."""
+    """One call's arguments. The frames, (B, T, V), are checked as each part reads them."""
 
     def __init__(
         self, log_probs: ArrayLike, labels: ArrayLike, lengths: ArrayLike | None,
         label_lengths: ArrayLike | None, blank: int,
     ) -> None:  # fmt: skip
-        self.frames, self.batch = as_log_scores("log_probs", log_probs, lengths)
-        array, shape, size = as_numbers("labels", labels), self.batch.shape, self.frames.shape[1]
-        self.blank = as_blank(blank, size)
+        rows, self.batch = as_rows("log_probs", log_probs, lengths)
+        array, shape = as_numbers("labels", labels), self.batch.shape
+        count, size = len(self.batch.lengths), rows.shape[1]
+        self.frames, blank = rows.reshape(count, shape[-1], size), as_blank(blank, size)
         if array.ndim != len(shape) or array.shape[:-1] != shape[:-1]:
             wanted = "(L,)" if self.batch.single else f"({shape[0]}, L)"
             raise ValueError(
                 f"labels must have shape {wanted}, got {array.shape}; "
                 f"log_probs is read batch first, and has shape {(*shape, size)}"
             )
-        strings = Batch(array.shape, label_lengths, "label_lengths")
-        real = strings.indices("labels", array, size)
-        if np.count_nonzero(real == blank):
-            offender = first_offender("labels", array, strings.restore(real == blank))
-            raise ValueError(
-                f"labels must not hold the blank, but {offender}; mark padding with label_lengths"
-            )
-        self.labels, self.counts = (
-            strings.restore(real).reshape(len(strings.lengths), array.shape[-1]),
-            strings.lengths,
-        )
-        self.no_frames = (self.batch.lengths == 0) & (self.counts > 0)
+        self.counts = counts = as_lengths(label_lengths, count, array.shape[-1], "label_lengths")
+        self.symbols = np.empty((count, 2 * max([0, *counts.tolist()]) + 1), np.int64)
+        whole = array if array.dtype.kind == "i" else _as_labels(array, counts, blank, size)
+        whole = as_plain(whole, np.int64).reshape(count, array.shape[-1])
+        if not interleave(whole, counts, blank, size, self.symbols):
+            _as_labels(array, counts, blank, size)
+        self.no_frames: list[int] = []
+        if np.count_nonzero(self.batch.lengths) < count:
+            self.no_frames = np.flatnonzero((self.batch.lengths == 0) & (counts > 0)).tolist()
 
     def with_frames(self) -> Self:
         """Refuse labels that have no frames, since the passes skip an empty sequence."""
-        if np.count_nonzero(self.no_frames):
-            self._refuse(int(self.no_frames.argmax()))
+        if self.no_frames:
+            self._refuse(self.no_frames[0])
         return self
 
     def _refuse(self, sequence: int) -> NoReturn:
-        labels, given = self.labels[sequence, : self.counts[sequence]], self.batch.lengths[sequence]
+        labels = self.symbols[sequence, 1 : 2 * self.counts[sequence] : 2]
+        given = self.batch.lengths[sequence]
         needed = len(labels) + np.count_nonzero(np.diff(labels) == 0)
         cause = (
             f"they need {needed} frames, counting a blank between repeats, and there are {given}"
@@ -93,9 +106,6 @@ class Transcripts:
 
     def _groups(self) -> Iterator[Array]:
         """Sequences with like numbers of labels go together, so that few states are padding."""
-        if len(self.batch.steps) * (2 * self.labels.shape[1] + 1) <= CELLS_PER_PART:
-            yield np.arange(len(self.counts))
-            return
         order, begin, frames = self.counts.argsort(), 0, 0
         sizes = zip(self.batch.lengths[order].tolist(), self.counts[order].tolist(), strict=True)
         for end, (length, count) in enumerate(sizes):
@@ -103,25 +113,25 @@ class Transcripts:
                 yield order[begin:end]
                 begin, frames = end, 0
             frames += length
-        yield np.sort(order[begin:])  # if this is all of them, _part expects the batch's own order
+        yield order[begin:]
 
     def _part(self, sequences: Array) -> Part:
-        batch, counts, steps = self.batch, self.counts[sequences], self.batch.shape[-1]
-        symbols = np.empty((len(sequences), 2 * max(counts.tolist(), default=0) + 1), np.int64)
-        symbols[:, ::2] = self.blank
-        symbols[:, 1::2] = self.labels[:, : symbols.shape[1] // 2].take(sequences, axis=0)
-        if len(sequences) == len(batch.lengths):
-            return Part(sequences, batch, self.frames, batch.places, symbols, counts)
-        batch = Batch((len(sequences), steps), batch.lengths[sequences])
-        places = batch.steps + (steps * sequences - batch.begins).repeat(batch.lengths)
-        return Part(sequences, batch, self.frames, places, symbols, counts)
+        counts = self.counts[sequences]
+        batch = Batch((len(sequences), self.batch.shape[-1]), self.batch.lengths[sequences])
+        symbols = self.symbols[:, : 2 * counts[-1] + 1].take(sequences, axis=0)
+        return Part(self, sequences, batch, symbols, counts)
+
+    def _run(self, task: Callable[[Part], None], part: Part) -> None:
+        try:
+            task(part)
+        except Impossible as error:
+            self._refuse(int(part.sequences[error.sequence]))
 
     def in_parts(self, task: Callable[[Part], None]) -> None:
-        def run(sequences: Array) -> None:
-            try:
-                task(self._part(sequences))
-            except Impossible as error:
-                self._refuse(int(sequences[error.sequence]))
-
-        groups = list(self._groups())
-        each(run, groups[::-1], WORK_PER_CELL * CELLS_PER_PART * len(groups))
+        cells = len(self.batch.steps) * self.symbols.shape[1]
+        if cells <= CELLS_PER_PART:
+            every = np.arange(len(self.counts))
+            self._run(task, Part(self, every, self.batch, self.symbols, self.counts))
+        else:
+            groups = list(self._groups())[::-1]
+            each(lambda group: self._run(task, self._part(group)), groups, WORK_PER_CELL * cells)

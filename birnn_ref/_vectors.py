@@ -27,6 +27,10 @@ def spread(value: float) -> Vector:
     """Eight copies of a float."""
 
 
+def spread_entry(values: Vector, place: int) -> Vector:
+    """Eight copies of one entry. It is quick where the compiler can see which."""
+
+
 def leading(count: int) -> Mask:
     """True in the first ``count`` places."""
 
@@ -37,6 +41,10 @@ def where(mask: Mask, chosen: Vector, otherwise: Vector) -> Vector:
 
 def first_true(mask: Mask) -> Any:
     """The first place that is true, or 8."""
+
+
+def count_true(mask: Mask) -> Any:
+    """The number of places that are true."""
 
 
 def total(values: Vector) -> Any:
@@ -53,6 +61,10 @@ def rounded(values: Vector) -> Vector:
 
 def two_to(power: Any) -> Any:
     """2**power for a whole float or vector, written straight into bits. It is 0 from -1023 down."""
+
+
+def digits(values: Vector) -> Vector:
+    """Each positive float, times the power of two that brings it between 1 and 2."""
 
 
 def size_in_bits(value: Any) -> Any:

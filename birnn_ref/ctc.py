@@ -12,21 +12,31 @@ from numpy.typing import ArrayLike
 from birnn_ref._batch import as_log_scores
 from birnn_ref._beam import beam_search
 from birnn_ref._checks import Array, as_size
+from birnn_ref._compiling import compiled
 from birnn_ref._transcripts import Part, Transcripts, as_blank
 from birnn_ref.chain import passes
-from birnn_ref.chain.scores import Chain, Scores, Table, Transition
+from birnn_ref.chain.scores import Band, Chain, Scores, Table
+
+
+@compiled
+def _allow(symbols: Array, label_lengths: Array, start: Array, moves: Array, end: Array) -> None:
+    for b in range(len(symbols)):
+        symbol, last = symbols[b], 2 * label_lengths[b]
+        skip, step, stay = moves[b, 0], moves[b, 1], moves[b, 2]
+        for s in range(last + 1):
+            start[b, s] = s <= 1
+            stay[s] = step[s] = True
+            skip[s] = s >= 2 and symbol[s] != symbol[s - 2]
+            end[b, s] = s >= last - 1
 
 
 def chain_of(symbols: Array, label_lengths: Array) -> Chain:
     """The chain whose state ``s`` emits ``symbols[b, s]``: blank, label, blank, ..., blank."""
-    s, last = np.arange(symbols.shape[1]), 2 * label_lengths[:, None]
-    stay = step = s <= last
-    two_before = symbols.take(s - 2, axis=1, mode="clip")
-    skip = step & (symbols != two_before)
-    start, end = stay & (s <= 1), stay & (s >= last - 1)
-    band = Table.allowing(np.concatenate([skip, step, stay], axis=1))
-    moves = Transition.from_band(band, states=len(s))
-    return Chain(Table.allowing(start), moves, Table.allowing(end))
+    count, states = symbols.shape
+    start, end = Table.zeros(count, states), Table.zeros(count, states)
+    moves = Table.zeros(count, 3 * states)
+    _allow(symbols, label_lengths, start.values, moves.values.reshape(count, 3, states), end.values)
+    return Chain(start, Band(moves, states), end)
 
 
 def _lattice(part: Part) -> tuple[Chain, Scores]:
@@ -52,9 +62,10 @@ def log_likelihood(
     0.0
     """
     given = Transcripts(log_probs, labels, lengths, label_lengths, blank)
-    totals = np.empty(len(given.labels))
+    totals = np.empty(len(given.symbols))
     given.in_parts(lambda part: totals.put(part.sequences, passes.log_total(*_lattice(part))))
-    totals[given.no_frames] = -np.inf
+    if given.no_frames:
+        totals[given.no_frames] = -np.inf
     return given.batch.per_sequence(totals)
 
 
@@ -88,15 +99,15 @@ def value_and_gradient(
     0.25 [[0. 1.]]
     """
     given = Transcripts(log_probs, labels, lengths, label_lengths, blank).with_frames()
-    totals, sums = np.empty(len(given.labels)), np.zeros(given.frames.shape)
+    totals, sums = np.empty(len(given.symbols)), np.empty(given.frames.shape)
 
     def add(part: Part) -> None:
         expected = passes.expectations(*_lattice(part))
         totals[part.sequences] = expected.log_total
-        part.add_by_symbol(expected.states, sums)
+        part.sum_by_symbol(expected.states, sums)
 
     given.in_parts(add)
-    return given.batch.per_sequence(totals), sums.reshape(*given.batch.shape, given.frames.shape[1])
+    return given.batch.per_sequence(totals), sums[0] if given.batch.single else sums
 
 
 def align(
@@ -113,7 +124,7 @@ def align(
     """
     given = Transcripts(log_probs, labels, lengths, label_lengths, blank).with_frames()
     path = np.zeros(given.batch.shape, np.int64)
-    given.in_parts(lambda part: path.put(part.places, part.emit(passes.viterbi(*_lattice(part)))))
+    given.in_parts(lambda part: part.emit(passes.viterbi(*_lattice(part)), path))
     return path
 
 

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-from birnn_ref import HMM
+from birnn_ref import HMM, _compiling
 
 os.environ["KERAS_BACKEND"] = "torch"
+
+# Compiled loops trust the types of their arguments. Here numba checks them at every call.
+_compiling._entrance = lambda dispatcher: dispatcher
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None,

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from birnn_ref._batch import Batch
 from birnn_ref.chain import passes
 from birnn_ref.chain._counting import count_moves
-from birnn_ref.chain.scores import Chain, Scores, Transition, from_logs
+from birnn_ref.chain.scores import Band, Chain, Scores, Transition, from_logs
 
 seeds = st.integers(0, 2**32 - 1)
 spreads = st.sampled_from([0.1, 3, 40, 300, 1e4])
@@ -86,7 +86,7 @@ def test_banded_chains(seed, states, width, spread, chains):
         for b, n in enumerate(lengths)
     ]
     diagonals = from_logs(band.swapaxes(1, 2).reshape(chains, -1))
-    chain = Chain(from_logs(start), Transition.from_band(diagonals, states), from_logs(end))
+    chain = Chain(from_logs(start), Band(diagonals, states), from_logs(end))
     check(chain, logs, lengths, oracles, spread)
 
 

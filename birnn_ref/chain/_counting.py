@@ -5,11 +5,12 @@ import numpy as np
 from birnn_ref._checks import Array
 from birnn_ref._compiling import compiled
 from birnn_ref.chain._exact import terms_into, weigh_exactly
-from birnn_ref.chain._layout import Moves, Steps, scratch_for
+from birnn_ref.chain._layout import Moves, Steps
 from birnn_ref.chain._products import Factor, normalise_rows
+from birnn_ref.chain._rooms import scratch_for
 from birnn_ref.chain._threads import share_out
 from birnn_ref.chain._wide import Table, bits
-from birnn_ref.chain.scores import Scores, Transition
+from birnn_ref.chain.scores import Band, Scores, Transition
 
 PAIRS_AT_ONCE = 2048  # few enough to stay in the cache
 UNTHREADED = 2**18  # multiply-adds
@@ -32,22 +33,26 @@ def _share_out_weights(
             if not weighed:
                 weigh_exactly(rho, later[n], evidence.table, evidence.rows[later[n]], spare)
                 weighed = True
-            terms, total = terms_into(i, back, 0, spare)[0], 0.0
+            terms, total = terms_into(i, back, spare)[0], 0.0
             for term in terms:
                 total += term
             for j, term in enumerate(terms):
                 counts[i, back.sources[i, 0] + j] += weight * (term / total)
 
 
-def count_moves(weights: Array, transition: Transition, evidence: Scores, rho: Scores) -> Array:
+def count_moves(
+    weights: Array, transition: Transition | Band, evidence: Scores, rho: Scores
+) -> Array:
     """Sum ``weights[t, i] * P(h_t+1 = j given h_t = i and all the evidence)`` over the steps.
 
     That probability is in proportion to ``transition[i, j] * evidence[t + 1, j] * rho[t + 1, j]``.
     """
+    if isinstance(transition, Band):
+        raise TypeError("the moves of a band cannot be counted")
     back = transition.T
-    matrix = transition.values[0]
+    matrix = transition.values
     if transition.deep:
-        matrix = matrix * np.exp2(bits(transition.exponents[0]).clip(-2000))
+        matrix = matrix * np.exp2(bits(transition.exponents).clip(-2000))
     states, later = len(matrix), evidence.batch.later_steps
     given = rho.table, Steps.of(evidence), Moves.of(back)
     # Stacks of small products, which BLAS leaves to one thread: its own are slow to share a core.
@@ -59,7 +64,7 @@ def count_moves(weights: Array, transition: Transition, evidence: Scores, rho: S
             block = later[part.start : part.stop][at : at + PAIRS_AT_ONCE]
             after = np.zeros((-(-len(block) // rows), rows, states))
             factors = Factor(evidence.table, evidence.rows[block]), Factor(rho.table, block)
-            normalise_rows(*factors, into=after.reshape(-1, states))
+            normalise_rows(factors, into=after.reshape(-1, states))
             onward = after @ transposed
             shares = onward.reshape(-1, states)
             _share_out_weights(weights, shares, block, *given, exact, scratch_for(states))

@@ -15,14 +15,11 @@ def weigh_exactly(messages: Table, place: int, evidence: Table, row: int, spare:
 
 
 @occasional
-def terms_into(j: int, moves: Moves, chain: int, spare: Table) -> tuple[Array, complex]:
+def terms_into(j: int, moves: Moves, spare: Table) -> tuple[Array, complex]:
     """What each of state ``j``'s sources sends it, in multiples of 2 to the power returned."""
     first, past = moves.sources[j, 0], moves.sources[j, 1]
     terms, powers = spare.values[1, : past - first], spare.exponents[1, : past - first]
-    for n in range(past - first):
-        w = first + n - moves.offset[j]
-        terms[n] = spare.values[0, first + n] * moves.values[chain, w, j]
-        powers[n] = spare.exponents[0, first + n] + (
-            moves.exponents[chain, w, j] if moves.deep else 0
-        )
+    for i in range(first, past):
+        terms[i - first] = spare.values[0, i] * moves.values[i, j]
+        powers[i - first] = spare.exponents[0, i] + (moves.exponents[i, j] if moves.deep else 0)
     return terms, align(terms, powers, len(terms))

@@ -80,18 +80,3 @@ def from_logs(logs: Array, places: Array | None = None) -> Table:
     table, work = Table.empty(len(rows), logs.shape[1]), 6 * len(rows) * (logs.shape[1] + 16)
     share_out(lambda part: _fill(logs, rows, table, part.start, part.stop), len(rows), work)
     return table
-
-
-@compiled
-def _gather(logs: Array, places: Array, columns: Array, owners: Array, picked: Array) -> None:
-    for n in range(len(places)):
-        row, chosen = logs[places[n]], columns[owners[n]]
-        for k in range(len(chosen)):
-            picked[n, k] = row[np.uint64(chosen[k])]
-
-
-def from_columns(logs: Array, places: Array, columns: Array, owners: Array) -> Table:
-    """Likewise, where row ``n`` takes the columns ``columns[owners[n]]`` of its place."""
-    picked = np.empty((len(places), columns.shape[1]))
-    _gather(logs, places, columns, owners, picked)
-    return from_logs(picked)

@@ -11,7 +11,8 @@ import numpy as np
 
 from birnn_ref._compiling import inner
 from birnn_ref._vectors import WIDTH, Vector, load, spread, store
-from birnn_ref.chain._layout import Room, join
+from birnn_ref.chain._layout import join
+from birnn_ref.chain._rooms import Room
 
 TILES = 6
 
@@ -66,13 +67,6 @@ def _product(best_only: bool) -> Callable[[Room, int, int], None]:
     @inner
     def product(room: Room, states: int, lanes: int) -> None:
         panels = len(room.sources)
-        if states <= WIDTH:  # so few sources that the lanes overlap by themselves
-            for lane in range(lanes):
-                total = spread(0.0)
-                for n in range(states):
-                    total = add(total, room, (lane, 0, 0), n)
-                _put(room, (lane, 0, 0), total)
-            return
         shared = lanes - lanes % TILES if lanes % TILES < 3 else lanes
         for p in range(panels):
             for n in range(0, shared, TILES):

@@ -1,19 +1,21 @@
 """Multiply messages and evidence step by step, and scale or sum the products."""
 
-import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from birnn_ref._checks import Array
-from birnn_ref._compiling import compiled, inner
-from birnn_ref._vectors import WIDTH, load, spread, store, total
-from birnn_ref.chain._layout import Index, scratch_for
+from birnn_ref._compiling import compiled, inner, occasional
+from birnn_ref._vectors import WIDTH, Vector, load, spread, store, total
+from birnn_ref.chain._layout import Index
+from birnn_ref.chain._rooms import scratch_for
 from birnn_ref.chain._threads import share_out
-from birnn_ref.chain._wide import LN2, Table, align, bits, exponents_at
+from birnn_ref.chain._wide import Table, exponents_at, in_units, top_power
 from birnn_ref.chain.scores import Scores
 
 REUSE_FROM = 24  # states; reading a shorter row would wait on the writing of the one before
+ROOM = 450  # bits; a sum from 1 to 2**(2 * ROOM) loses nothing that its proportions would keep
 
 
 class Factor(NamedTuple):
@@ -23,85 +25,108 @@ class Factor(NamedTuple):
     rows: Array
 
 
+class Product(NamedTuple):
+    """One row of each of three tables, or of only the first two."""
+
+    tables: tuple[Table, Table, Table]
+    rows: tuple[Index, Index, Index]
+    three: bool
+
+
 @inner
-def _multiply(factors: tuple[Factor, ...], n: Index, spare: Table) -> Any:
-    """Put product ``n``, without scales, in ``spare``, in multiples of a power of two.
+def _values(product: Product, k: int, count: int) -> Vector:
+    (a, b, c), (i, j, m) = product.tables, product.rows
+    two = load(a.values, (i, k), count) * load(b.values, (j, k), count)
+    return two * load(c.values, (m, k), count) if product.three else two
 
-    There are two factors or three. Return that power, and the sum of the product.
+
+@inner
+def _exponents(product: Product, k: int, count: int) -> tuple[Vector, Vector]:
+    (a, b, c), (i, j, m) = product.tables, product.rows
+    x, y = exponents_at(a, i, k, count), exponents_at(b, j, k, count)
+    real, imag = x[0] + y[0], x[1] + y[1]
+    if product.three and c.deep[m]:
+        z = load(c.exponents, (m, k), count)
+        real, imag = real + z[0], imag + z[1]
+    return real, imag
+
+
+@inner
+def is_deep(product: Product) -> bool:
+    (a, b, c), (i, j, m) = product.tables, product.rows
+    return bool(a.deep[i] | b.deep[j] | c.deep[m])
+
+
+@inner
+def multiply(product: Product, size: int, unit: complex, spare: Table) -> float:
+    """Put the product, without scales, in ``spare``, and return its sum.
+
+    If it is deep, it is measured in multiples of ``2**unit``.
     """
-    a, b, c, size = factors[0], factors[1], factors[-1], factors[0].table.values.shape[1]
-    out, powers = spare.values[0], spare.exponents[0]
-    i, j, m = np.uint64(a.rows[n]), np.uint64(b.rows[n]), np.uint64(c.rows[n])
-    sums = spread(0.0)
+    deep, sums = is_deep(product), spread(0.0)
     for k in range(0, size, WIDTH):
-        product = load(a.table.values, (i, k), size - k) * load(b.table.values, (j, k), size - k)
-        if len(factors) == 3:
-            product *= load(c.table.values, (m, k), size - k)
-        store(out, k, product)
-        sums += product
-    if not (a.table.deep[i] | b.table.deep[j] | c.table.deep[m]):
-        return 0.0, total(sums)
-    for k in range(0, size, WIDTH):
-        x, y = exponents_at(a.table, i, k, size - k), exponents_at(b.table, j, k, size - k)
-        z = exponents_at(c.table, m, k, size - k if len(factors) == 3 else 0)
-        store(powers, k, (x[0] + y[0] + z[0], x[1] + y[1] + z[1]))
-    power, sums = bits(align(out, powers, len(out))), spread(0.0)
-    for k in range(0, size, WIDTH):
-        sums += load(out, k)
-    return power, total(sums)
+        some = _values(product, k, size - k)
+        if deep:
+            some = in_units(unit, some, _exponents(product, k, size - k))
+        store(spare.values, (0, k), some)
+        sums += some
+    return float(total(sums))
 
 
-@compiled
-def _normalise(factors: tuple[Factor, ...], out: Array, begin: int, end: int, spare: Table) -> None:
+@occasional
+def largest_power(product: Product, size: int, spare: Table) -> complex:
+    for k in range(0, size, WIDTH):
+        store(spare.values, (0, k), _values(product, k, size - k))
+        store(spare.exponents, (0, k), _exponents(product, k, size - k))
+    return top_power(spare.values[0], spare.exponents[0], size)
+
+
+@inner
+def _normalise_rows(
+    a: Factor, b: Factor, c: Factor, three: bool, out: Array, size: int, begin: int, end: int,
+    spare: Table,
+) -> None:  # fmt: skip
+    unit = 0j  # one step's product is much like the last, so the same unit usually serves
     for n in range(np.uint64(begin), np.uint64(end)):
-        whole = _multiply(factors, n, spare)[1]
-        for k in range(0, out.shape[1], WIDTH):
-            store(out, (n, k), load(spare.values, (0, k)) / whole, out.shape[1] - k)
+        rows = np.uint64(a.rows[n]), np.uint64(b.rows[n]), np.uint64(c.rows[n])
+        product = Product((a.table, b.table, c.table), rows, three)
+        whole = multiply(product, size, unit, spare)
+        if is_deep(product) and not 1.0 <= whole <= 2.0 ** (2 * ROOM):
+            unit = largest_power(product, size, spare) - ROOM
+            whole = multiply(product, size, unit, spare)
+        for k in range(0, size, WIDTH):
+            store(out, (n, k), load(spare.values, (0, k)) / whole, size - k)
 
 
 @compiled
-def _log_sums(factors: tuple[Factor, ...], out: Array, spare: Table) -> None:
-    for n in range(len(out)):
-        power, whole = _multiply(factors, n, spare)
-        for factor in factors:
-            power += factor.table.scale[factor.rows[n]]
-        # Only a true zero is -inf, even where the logarithm itself is beyond a float.
-        out[n] = max(math.log(whole) + LN2 * power, -1.7e308) if whole else -math.inf
+def _normalise(
+    a: Factor, b: Factor, c: Factor, three: bool, out: Array, begin: int, end: int, spare: Table
+) -> None:
+    size = out.shape[1]
+    if 0 < size <= WIDTH:  # the same call, from which the compiler can then drop the inner loops
+        _normalise_rows(a, b, c, three, out, size, begin, end, spare)
+    else:
+        _normalise_rows(a, b, c, three, out, size, begin, end, spare)
 
 
 def normalise(*scores: Scores, reuse: Scores | None = None) -> Array:
-    """The product at each step, scaled to sum to 1: shape (N, K).
+    """The product of two or three scores at each step, scaled to sum to 1: shape (N, K).
 
     ``reuse`` names messages that are no longer needed, whose memory can hold the answer.
     """
-    factors = (Factor(s.table, s.rows) for s in scores)
+    factors = [Factor(s.table, s.rows) for s in scores]
     if reuse is None or reuse.table.values.shape[1] < REUSE_FROM:
-        return normalise_rows(*factors)
-    return normalise_rows(*factors, into=reuse.table.values)
+        return normalise_rows(factors)
+    return normalise_rows(factors, into=reuse.table.values)
 
 
-def normalise_rows(*factors: Factor, into: Array | None = None) -> Array:
+def normalise_rows(factors: Sequence[Factor], into: Array | None = None) -> Array:
     steps, states = len(factors[0].rows), factors[0].table.values.shape[1]
     out = np.empty((steps, states)) if into is None else into
+    given = factors[0], factors[1], factors[-1], len(factors) == 3, out
 
     def run(part: range) -> None:
-        _normalise(factors, out, part.start, part.stop, scratch_for(states))
+        _normalise(*given, part.start, part.stop, scratch_for(states))
 
-    share_out(run, steps, 8 * steps * (states + 2))
+    share_out(run, steps, 4 * steps * (states + 4))
     return out
-
-
-def log_sums(*factors: Factor) -> Array:
-    """The logarithm of the sum of each product."""
-    out = np.empty(len(factors[0].rows))
-    _log_sums(factors, out, scratch_for(factors[0].table.values.shape[1]))
-    return out
-
-
-@compiled
-def add_to_columns(values: Array, columns: Array, owners: Array, sums: Array, rows: Array) -> None:
-    """Add each ``values[n, k]`` to ``sums[rows[n], columns[owners[n], k]]``."""
-    for n in range(len(values)):
-        row, chosen = sums[rows[n]], columns[owners[n]]
-        for k in range(len(chosen)):
-            row[np.uint64(chosen[k])] += values[n, k]

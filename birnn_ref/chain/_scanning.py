@@ -1,107 +1,68 @@
-"""Run the recursion over a whole batch: in lanes, and in threads."""
+"""Run the recursion over a whole batch: in the loop that suits its chain, and in threads."""
 
-import sys
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
-from birnn_ref._checks import Array
-from birnn_ref._compiling import compiled, inner
 from birnn_ref._vectors import WIDTH
-from birnn_ref.chain._layout import Lanes, Moves, Room, Steps, Store, own, room_for
-from birnn_ref.chain._range import mend, resume
-from birnn_ref.chain._steps import keep, out_of_range
+from birnn_ref.chain._band import band_scanner
+from birnn_ref.chain._few import scan_few
+from birnn_ref.chain._lanes import LANES, scan_in_lanes
+from birnn_ref.chain._layout import Moves, Steps, Store
+from birnn_ref.chain._products import Factor
+from birnn_ref.chain._rooms import band_room_for, room_for
 from birnn_ref.chain._threads import each, share_out
-from birnn_ref.chain._wide import Table, copy_row
-from birnn_ref.chain.recursion import recur
-from birnn_ref.chain.scores import Chain, Scores, Transition
-
-LANES = 24  # runs that advance together, and share each read of the transition
+from birnn_ref.chain._wide import Table
+from birnn_ref.chain.scores import Band, Chain, Scores, Transition
 
 
-@cache
-def _loop(diagonals: int, most_states: int) -> Callable[..., None]:
-    """Build the loop for one kind of chain. The compiler drops what that kind never needs."""
-
-    def recur_in_lanes(
-        room: Room, order: Array, start: Table, moves: Moves, evidence: Steps, kept: Store
-    ) -> None:
-        states, lengths = min(len(moves.offset), most_states), evidence.runs.lengths
-        while len(order) and not lengths[order[-1]]:
-            order = order[:-1]  # empty runs have no messages
-        for run in order:
-            copy_row(start, own(start.scale, run), kept.table, kept.begin[run], states)
-        for at in range(0, len(order), len(room.weighted)):
-            group, t = order[at : at + len(room.weighted)], 0
-            # First all together, and then each alone from where they parted.
-            for attempt in range(len(group) + 1):
-                runs = group[attempt - 1 : attempt] if attempt else group
-                if t < lengths[runs[0]] - 1:
-                    scale = moves.scale[own(moves.scale, runs[0])]
-                    pi = Lanes(states, diagonals, room, runs, scale)
-                    reached = _advance(pi, t, moves, evidence, kept)
-                    t = t if attempt else reached
-
-    # numba's cache goes by name, and two processes could otherwise swap their kinds of loop.
-    recur_in_lanes.__qualname__ = f"kind_{diagonals}_{most_states}.recur_in_lanes"
-    return compiled(recur_in_lanes)
-
-
-@inner
-def _advance(pi: Lanes, t: int, moves: Moves, evidence: Steps, kept: Store) -> int:
-    """Take runs, longest first, from step ``t`` to their ends or to where they must part."""
-    resume(pi.room, pi.runs, t, moves, kept)
-    for running in range(len(pi.runs), 0, -1):
-        some = Lanes(pi.states, pi.diagonals, pi.room, pi.runs[:running], pi.scale_of_move)
-        last = evidence.runs.lengths[pi.runs[running - 1]] - 1
-        while t < last:
-            t = recur(some, evidence, moves, kept, t, last)
-            if out_of_range(some):
-                if not mend(pi.room, some.runs, t - 1, moves, evidence, kept):
-                    return t - 1
-                keep(some, kept, t)
-    return t
-
-
-def _work(transition: Transition, evidence: Scores) -> int:
+def _work(transition: Transition | Band, evidence: Scores) -> int:
     """Roughly what a pass costs, in multiply-adds."""
-    states = len(transition.offset)
-    per_step = 12 * states if transition.banded else transition.count // 4 + 4 * states
-    return int(evidence.runs.lengths.sum()) * (per_step + 40)
+    states = transition.states
+    if isinstance(transition, Band):
+        return evidence.runs.visits * (12 * states + 40)
+    return evidence.runs.visits * (
+        30 if states <= WIDTH else transition.count // 4 + 4 * states + 40
+    )
 
 
 def _run(
-    start: Table, transition: Transition, evidence: Scores, kept: Store, best_only: bool
+    start: Table, transition: Transition | Band, evidence: Scores, kept: Store, best_only: bool
 ) -> None:
-    width, states = transition.values.shape[1:]
-    small = states <= WIDTH and not transition.banded
-    loop = _loop(width if transition.banded else 0, WIDTH if small else sys.maxsize)
-    together = len(transition.scale) == 1 and not transition.banded
-    arguments = start, Moves.of(transition, best_only), Steps.of(evidence), kept
+    states, steps, lengths = transition.states, Steps.of(evidence), evidence.runs.lengths
 
     def run(part: range) -> None:
-        room = room_for(LANES if together else 1, transition)
-        longest_first = (-evidence.runs.lengths[part.start : part.stop]).argsort(kind="stable")
-        loop(room, part.start + longest_first, *arguments)
+        if isinstance(transition, Band):
+            diagonals = transition.diagonals
+            loop, room = band_scanner(diagonals), band_room_for(diagonals, states)
+            loop(room, part.start, part.stop, start, transition, steps, kept, best_only)
+            return
+        given = start, Moves.of(transition, best_only), steps, kept
+        if states <= WIDTH:
+            scan_few(room_for(1, states), np.arange(part.start, part.stop), *given)
+        else:
+            longest_first = (-lengths[part.start : part.stop]).argsort(kind="stable")
+            scan_in_lanes(room_for(LANES, states), part.start + longest_first, *given)
 
-    share_out(run, len(evidence.runs.lengths), _work(transition, evidence))
+    share_out(run, len(lengths), _work(transition, evidence))
 
 
-def scan(start: Table, transition: Transition, evidence: Scores, best_only: bool = False) -> Scores:
+def scan(
+    start: Table, transition: Transition | Band, evidence: Scores, best_only: bool = False
+) -> Scores:
     """The message that arrives at each step, in the order in which ``evidence`` is read."""
     batch, runs = evidence.batch, evidence.runs
-    table = Table.empty(len(batch.steps), len(transition.offset))
-    _run(start, transition, evidence, Store(table, runs.begin, runs.stride), best_only)
+    table = Table.empty(len(batch.steps), transition.states)
+    _run(start, transition, evidence, Store(table, runs.first, runs.stride), best_only)
     return Scores(table, batch.steps, batch, runs)
 
 
-def scan_to_end(start: Table, transition: Transition, evidence: Scores) -> Table:
+def scan_to_end(start: Table, transition: Transition | Band, evidence: Scores) -> Factor:
     """Only the message that arrives at the last step of each run."""
     places = np.arange(len(evidence.runs.lengths))
-    last = Table.empty(len(places), len(transition.offset))
-    _run(start, transition, evidence, Store(last, places, stride=0), best_only=False)
-    return last
+    last = Table.empty(len(places), transition.states)
+    _run(start, transition, evidence, Store(last, places, 0), best_only=False)
+    return Factor(last, places)
 
 
 def side_by_side(

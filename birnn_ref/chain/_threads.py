@@ -35,8 +35,8 @@ def _spare() -> int:
 
 def each(task: Callable[[Item], Answer], items: Sequence[Item], work: int) -> list[Answer]:
     """``task`` on every item, side by side if the ``work`` of all of them is large."""
-    if len(items) < 2 or min(_spare(), work // WORK_PER_THREAD) < 2:
-        return [task(item) for item in items]
+    if work < 2 * WORK_PER_THREAD or len(items) < 2 or _spare() < 2:
+        return list(map(task, items))
     threads = max(1, _spare() // len(items))
 
     def run(item: Item) -> Answer:

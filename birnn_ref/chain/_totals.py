@@ -1,12 +1,16 @@
 """The total score of all paths, and the refusal of a sequence that has none."""
 
+import math
 from typing import NoReturn
 
 import numpy as np
 
 from birnn_ref._checks import Array
-from birnn_ref.chain._products import Factor, log_sums
-from birnn_ref.chain._wide import Table
+from birnn_ref._compiling import compiled
+from birnn_ref.chain._layout import Steps, own
+from birnn_ref.chain._products import Factor, Product, is_deep, largest_power, multiply
+from birnn_ref.chain._rooms import scratch_for
+from birnn_ref.chain._wide import LN2, Table, bits
 from birnn_ref.chain.scores import Scores
 
 
@@ -16,20 +20,35 @@ class Impossible(ValueError):
     sequence: int
 
 
+@compiled
+def _log_sums(last: Factor, evidence: Steps, end: Table, totals: Array, spare: Table) -> None:
+    tables, size = (last.table, evidence.table, end), end.values.shape[1]
+    for b in range(len(totals)):
+        if not evidence.runs.lengths[b]:
+            continue
+        seen = evidence.rows[evidence.runs.last[b]]
+        rows = np.uint64(last.rows[b]), np.uint64(seen), own(end.scale, b)
+        product = Product(tables, rows, True)
+        unit = largest_power(product, size, spare) if is_deep(product) else 0j
+        whole, power = multiply(product, size, unit, spare), bits(unit)
+        for n in range(3):
+            power += tables[n].scale[rows[n]]
+        # Only a true zero is -inf, even where the logarithm itself is beyond a float.
+        totals[b] = max(math.log(whole) + LN2 * power, -1.7e308) if whole else -math.inf
+
+
 def log_totals(last: Factor, evidence: Scores, end: Table) -> Array:
     """The log of the sum of pi × evidence × end at each sequence's last step, or 0 if empty."""
-    batch, totals = evidence.batch, np.zeros(len(evidence.batch.lengths))
-    ends = Factor(end, batch.sequences % len(end.scale))
-    seen = Factor(evidence.table, evidence.rows[batch.last_steps])
-    totals[batch.sequences] = log_sums(last, seen, ends)
+    totals = np.zeros(len(last.rows))
+    _log_sums(last, Steps.of(evidence), end, totals, scratch_for(end.values.shape[1]))
     return totals
 
 
 def require_a_path(pi: Scores, evidence: Scores, end: Table) -> Array:
     """Return the log totals, none of which may be -inf."""
-    totals = log_totals(Factor(pi.table, pi.batch.last_steps), evidence, end)
-    if np.count_nonzero(totals == -np.inf):
-        _refuse(int(totals.argmin()), pi, evidence)
+    totals = log_totals(Factor(pi.table, pi.runs.last), evidence, end)
+    if len(totals) and totals[worst := totals.argmin()] == -np.inf:
+        _refuse(int(worst), pi, evidence)
     return totals
 
 

@@ -62,10 +62,11 @@ class Table(NamedTuple):
         return Table(values, exponents, scale.astype(float), np.asarray(tiny.any(axis=1)))
 
     @staticmethod
-    def allowing(allowed: Array) -> "Table":
-        """Rows of 1 where ``allowed`` is true, and of 0 elsewhere."""
-        exponents, rows = np.empty(allowed.shape, complex), len(allowed)
-        return Table(allowed.astype(float), exponents, np.zeros(rows), np.zeros(rows, bool))
+    def zeros(rows: int, width: int) -> "Table":
+        shape = (rows, width)
+        return Table(
+            np.zeros(shape), np.empty(shape, complex), np.zeros(rows), np.zeros(rows, bool)
+        )
 
     def unscaled_logs(self, rows: Array, columns: Array) -> Array:
         """The natural logarithms of some entries, without their rows' scales."""
@@ -100,11 +101,8 @@ def shifted(value: Any, power: Any) -> Any:
 
 
 @inner
-def align(values: Array, exponents: Array, count: int) -> complex:
-    """Turn ``count`` wide numbers into plain multiples of one power of two, and return that power.
-
-    The largest comes out near 1, and those that it dwarfs come out as 0.
-    """
+def top_power(values: Array, exponents: Array, count: int) -> complex:
+    """The power of two of the largest of ``count`` wide numbers, or 0 if they are all zero."""
     huges = tops = spread(-math.inf)
     for k in range(0, count, WIDTH):
         alive = load(values, k, count - k) > 0.0
@@ -115,19 +113,38 @@ def align(values: Array, exponents: Array, count: int) -> complex:
     for k in range(0, count, WIDTH):
         some, (real, imag) = load(values, k, count - k), load(exponents, k, count - k)
         tops = where(some > 0.0, max(tops, real + (imag - huge) + size_in_bits(some)), tops)
-    top = largest(tops)
+    return complex(largest(tops), huge)
+
+
+@inner
+def in_units(unit: complex, values: Vector, exponents: tuple[Vector, Vector]) -> Vector:
+    """Wide numbers as plain multiples of ``2**unit``."""
+    return shifted(values, exponents[0] + (exponents[1] - unit.imag) - unit.real)
+
+
+@inner
+def align(values: Array, exponents: Array, count: int) -> complex:
+    """Turn ``count`` wide numbers into plain multiples of one power of two, and return that power.
+
+    The largest comes out near 1, and those that it dwarfs come out as 0.
+    """
+    top = top_power(values, exponents, count)
     for k in range(0, count, WIDTH):
-        some, (real, imag) = load(values, k, count - k), load(exponents, k, count - k)
-        store(values, k, shifted(some, real + (imag - huge) - top), count - k)
-    return complex(top, huge)
+        plain = in_units(top, load(values, k, count - k), load(exponents, k, count - k))
+        store(values, k, plain, count - k)
+    return top
 
 
 @inner
 def copy_row(source: Table, row: Any, target: Table, place: Any, width: int) -> None:
     for k in range(0, width, WIDTH):
         store(target.values, (place, k), load(source.values, (row, k), width - k), width - k)
-    target.scale[place], target.deep[place] = source.scale[row], source.deep[row]
-    if source.deep[row]:
-        for k in range(0, width, WIDTH):
-            exponents = load(source.exponents, (row, k), width - k)
-            store(target.exponents, (place, k), exponents, width - k)
+    target.scale[place] = source.scale[row]
+    copy_exponents(source, row, target, place, width)
+
+
+@inner
+def copy_exponents(source: Table, row: Any, target: Table, place: Any, width: int) -> None:
+    target.deep[place] = deep = source.deep[row]
+    for k in range(0, width if deep else 0, WIDTH):
+        store(target.exponents, (place, k), load(source.exponents, (row, k), width - k), width - k)

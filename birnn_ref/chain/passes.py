@@ -8,7 +8,7 @@ real step of the batch.
 from typing import NamedTuple
 
 from birnn_ref._checks import Array, as_size
-from birnn_ref.chain._products import Factor, normalise
+from birnn_ref.chain._products import normalise
 from birnn_ref.chain._scanning import scan, scan_to_end, side_by_side
 from birnn_ref.chain._totals import log_totals, require_a_path
 from birnn_ref.chain._tracing import trace_back
@@ -58,13 +58,12 @@ def smooth_with_lag(chain: Chain, evidence: Scores, lag: int | None) -> Array:
     pi = forward(chain, evidence)
     require_a_path(pi, evidence, chain.end)
     rho = scan_to_end(chain.end, chain.transition.T, evidence.windows(lag).reversed())
-    return normalise(pi, evidence, Scores.of(rho, evidence.batch), reuse=pi)
+    return normalise(pi, evidence, Scores.of(rho.table, evidence.batch), reuse=pi)
 
 
 def log_total(chain: Chain, evidence: Scores) -> Array:
     """The log of the total score of each sequence's paths, which may be -inf."""
-    pi = scan_to_end(chain.start, chain.transition, evidence)
-    return log_totals(Factor(pi, evidence.batch.sequences), evidence, chain.end)
+    return log_totals(scan_to_end(chain.start, chain.transition, evidence), evidence, chain.end)
 
 
 def viterbi(chain: Chain, evidence: Scores) -> Array:

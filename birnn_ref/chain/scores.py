@@ -1,7 +1,5 @@
 """What a chain is made of: non-negative scores for states, and for moves between them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,15 +13,13 @@ from birnn_ref.chain._wide import LN2, Table
 
 
 class Runs(NamedTuple):
-    """Walks along the steps of a batch: run ``b`` visits ``lengths[b]`` from ``begin[b]``."""
+    """Walks along a batch. Run ``b`` has ``lengths[b]`` steps, ``first[b]`` to ``last[b]``."""
 
-    begin: Array
+    first: Array
+    last: Array
     lengths: Array
     stride: int
-
-    @property
-    def last(self) -> Array:
-        return np.asarray(self.begin + (self.lengths - 1 if self.stride > 0 else 1 - self.lengths))
+    visits: int  # of all the runs together
 
 
 class Scores(NamedTuple):
@@ -40,21 +36,22 @@ class Scores(NamedTuple):
     @classmethod
     def of(cls, table: Table, batch: Batch, rows: Array | None = None) -> "Scores":
         """Scores to be read from left to right. By default each step has a row of its own."""
-        runs = Runs(batch.begins, batch.lengths, 1)
+        runs = Runs(batch.begins, batch.lasts, batch.lengths, 1, len(batch.steps))
         return cls(table, batch.steps if rows is None else rows, batch, runs)
-
-    def _read_along(self, runs: Runs) -> "Scores":
-        return Scores(self.table, self.rows, self.batch, runs)
 
     def reversed(self) -> "Scores":
         """The same scores, with each sequence read from its other end. Nothing is copied."""
-        return self._read_along(Runs(self.runs.last, self.runs.lengths, -self.runs.stride))
+        first, last, lengths, stride, visits = self.runs
+        return Scores(
+            self.table, self.rows, self.batch, Runs(last, first, lengths, -stride, visits)
+        )
 
     def windows(self, lag: int) -> "Scores":
         """One run for each step: that step and up to ``lag`` after it."""
-        last = np.repeat(self.runs.last, self.runs.lengths)
-        ahead = np.minimum(last - self.batch.steps, min(lag, len(last)))
-        return self._read_along(Runs(self.batch.steps, ahead + 1, 1))
+        first = self.batch.steps
+        last = np.minimum(first + min(lag, len(first)), self.runs.last.repeat(self.runs.lengths))
+        lengths = last - first + 1
+        return self._replace(runs=Runs(first, last, lengths, 1, int(lengths.sum())))
 
     def logs(self) -> Array:
         """The (N, K) logarithms."""
@@ -62,74 +59,43 @@ class Scores(NamedTuple):
         return np.asarray(self.table.unscaled_logs(rows, states) + LN2 * self.table.scale[rows])
 
 
-@dataclass(frozen=True)
 class Transition:
-    """Scores for the moves between K states: one set for a batch, or one for each sequence.
+    """Scores for the moves between K states.
 
-    ``values[c, w, j] * 2**(scale[c] + exponents[c, w, j])`` is the score of the move into state
-    ``j`` from state ``offset[j] + w``. So a banded chain stores only its band.
+    The move from ``i`` to ``j`` scores ``values[i, j] * 2**(scale + exponents[i, j])``. Unless the
+    transition is ``deep``, the exponents are zeros, and are neither written nor read.
     """
 
-    values: Array
-    exponents: Array
-    scale: Array
-    offset: Array
-    banded: bool
-    deep: bool  # if not, the exponents are zeros, and are neither written nor read
+    def __init__(self, values: Array, exponents: Array, scale: float, deep: bool) -> None:
+        self.values, self.exponents, self.scale, self.deep = values, exponents, scale, deep
+        self.states = len(values)
 
     @classmethod
-    def _shaped(cls, table: Table, offset: Array, banded: bool) -> "Transition":
-        shape = (len(table.scale), table.values.shape[1] // len(offset), len(offset))
-        if deep := bool(np.count_nonzero(table.deep)):
-            table.exponents[~table.deep] = 0
-        values, exponents = table.values.reshape(shape), table.exponents.reshape(shape)
-        return cls(values, exponents, table.scale, offset, banded, deep)
+    def _from_row(cls, row: Table, shape: tuple[int, ...]) -> "Transition":
+        values, exponents = row.values.reshape(shape), row.exponents.reshape(shape)
+        return cls(values, exponents, row.scale.item(), row.deep.item())
 
     @classmethod
     def from_probabilities(cls, matrix: Array) -> "Transition":
         """``matrix[i, j]`` is the probability of the move from ``i`` to ``j``."""
-        return cls._shaped(Table.of(matrix.reshape(1, -1)), np.zeros(len(matrix), np.int64), False)
+        return cls._from_row(Table.of(matrix.reshape(1, -1)), matrix.shape)
 
     @classmethod
     def from_logs(cls, matrix: Array) -> "Transition":
         """``matrix[i, j]`` is the log-score of the move from ``i`` to ``j``."""
-        return cls._shaped(from_logs(matrix.reshape(1, -1)), np.zeros(len(matrix), np.int64), False)
-
-    @classmethod
-    def from_band(cls, table: Table, states: int) -> "Transition":
-        """Each row holds a chain's W diagonals, end to end, the farthest from the main one first.
-
-        Entry ``j`` of diagonal ``w`` is for the move from ``j - (W - 1) + w`` to ``j``. Entries
-        for moves from before state 0 count for nothing.
-        """
-        reach = table.values.shape[1] // states - 1
-        return cls._shaped(table, np.arange(-reach, states - reach), True)
-
-    def _rearranged(self, arrange: Callable[[Array], Array]) -> tuple[Array, Array]:
-        values = arrange(self.values)
-        return values, arrange(self.exponents) if self.deep else np.empty(values.shape, complex)
-
-    @cached_property
-    def by_target(self) -> tuple[Array, Array]:
-        """The values and the exponents, with the moves into each state in a row."""
-        return self._rearranged(lambda a: a.swapaxes(1, 2).copy())
+        return cls._from_row(from_logs(matrix.reshape(1, -1)), matrix.shape)
 
     @cached_property
     def T(self) -> "Transition":
         """The same moves, the other way."""
-        chains, width, states = self.values.shape
-        if not self.banded:
-            return Transition(*self.by_target, self.scale, self.offset, False, self.deep)
-        offset, w = self.offset - 2 * self.offset[0] + 1 - width, np.arange(width)[:, None]
-        places = states * w[::-1] + (offset + w) % states
-        arrays = self._rearranged(lambda a: a.reshape(chains, places.size).take(places, 1))
-        return Transition(*arrays, self.scale, offset, True, self.deep)
+        exponents = self.exponents.T.copy() if self.deep else self.exponents
+        return Transition(self.values.T.copy(), exponents, self.scale, self.deep)
 
     @cached_property
     def sources(self) -> Array:
         """For each state, the first state with a move into it and one past the last: (K, 2)."""
-        sources = np.empty((len(self.offset), 2), np.int64)
-        find_sources(self.values, self.offset, sources)
+        sources = np.empty((self.states, 2), np.int64)
+        find_sources(self.values, sources)
         return sources
 
     @cached_property
@@ -138,9 +104,30 @@ class Transition:
         return int((self.sources[:, 1] - self.sources[:, 0]).sum())
 
 
+class Band(NamedTuple):
+    """Scores for moves that stay or go a few states up: one set, or one for each sequence.
+
+    A row of the table holds a set's diagonals, end to end, with the main one last. Entry ``j`` of
+    a diagonal is for its move into state ``j``. Moves from before state 0 count for nothing.
+    """
+
+    table: Table
+    states: int
+    turned: bool = False  # if so, each of those moves is made the other way
+
+    @property
+    def diagonals(self) -> int:
+        return int(self.table.values.shape[1]) // self.states
+
+    @property
+    def T(self) -> "Band":
+        """The same moves, the other way."""
+        return Band(self.table, self.states, not self.turned)
+
+
 class Chain(NamedTuple):
     """The score of a path is start × its moves × its evidence × end."""
 
     start: Table
-    transition: Transition
+    transition: Transition | Band
     end: Table
