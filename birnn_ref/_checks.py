@@ -91,16 +91,18 @@ def _advice_on_mask(given: Array) -> str:
 
 def all_below(integers: Array, limit: int) -> bool:
     """Whether all are from 0 up to ``limit``. Read without a sign, a negative one is huge."""
-    return not np.count_nonzero(integers.view(np.uint64) >= limit)
+    unsigned = integers.view(np.uint64)
+    return not unsigned.size or unsigned.item(unsigned.argmax()) < limit
 
 
 def as_lengths(lengths: ArrayLike | None, batch: int, steps: int, name: str = "lengths") -> Array:
     """Return one length per sequence; ``None`` means that nothing is padding."""
     if lengths is None:
-        return np.full(batch, steps, dtype=np.int64)
-    given = np.array(as_numbers(name, lengths), ndmin=1)
+        return np.array([steps], np.int64).repeat(batch)
+    given = as_numbers(name, lengths)
     if given.dtype == np.int64 and given.shape == (batch,) and all_below(given, steps + 1):
-        return given
+        return given.copy()
+    given = np.atleast_1d(given)
     if given.dtype == bool or given.ndim > 1:
         raise ValueError(
             f"{name} must hold one integer per sequence, got {given.dtype} of shape "

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from birnn_ref._checks import Array
-from birnn_ref._compiling import compiled
+from birnn_ref._compiling import compiled, inner
 from birnn_ref._vectors import WIDTH, count_true, load
 
 
@@ -21,18 +21,25 @@ def interleave(labels: Array, counts: Array, blank: int, size: int, symbols: Arr
     return True
 
 
+@inner
+def _below_infinity(rows: Array, count: int) -> bool:
+    whole = count - count % WIDTH
+    fine = load(rows, (0, whole), count - whole) < math.inf
+    for n in range(0, whole, WIDTH):
+        fine = fine & (load(rows, (0, n)) < math.inf)
+    return bool(count_true(fine) == WIDTH)
+
+
 @compiled
 def pick(frames: Array, sequences: Array, lengths: Array, symbols: Array, picked: Array) -> bool:
     """Give each state its symbol's log-score. False if a frame holds a NaN or +inf."""
     n, size = 0, frames.shape[2]
     for b in range(len(sequences)):
         symbol = symbols[b]
+        if not _below_infinity(frames[sequences[b]], lengths[b] * size):
+            return False
         for t in range(lengths[b]):
-            frame, row, good = frames[sequences[b], t], picked[n], 0
-            for v in range(0, size, WIDTH):
-                good += count_true(load(frame, v, size - v) < math.inf) - WIDTH
-            if good:
-                return False
+            frame, row = frames[sequences[b], t], picked[n]
             row[0] = blank = frame[symbol[0]]
             for s in range(np.uint64(len(symbol) // 2)):
                 row[2 * s + 1], row[2 * s + 2] = frame[np.uint64(symbol[2 * s + 1])], blank

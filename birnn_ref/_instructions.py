@@ -8,9 +8,10 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, typeof_impl
 
 from birnn_ref import _vectors
+from birnn_ref._batch import Batch
 from birnn_ref._vectors import WIDTH
 
 DOUBLE, INTEGER, SMALL = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
@@ -190,6 +191,7 @@ def _given(kind: Eight, answer: Eight) -> Callable[..., Any]:
 @cache
 def install() -> None:
     """Not done on import, since ``python -m doctest`` imports this file a second time."""
+    typeof_impl.register(Batch)(lambda *_: types.none)  # loops are given it, and never read it
     for name, code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
         for form in name, f"i{name}":
             _define(getattr(operator, form), _given(VECTOR, VECTOR), partial(_arithmetic, code))

@@ -83,7 +83,7 @@ class Transcripts:
         if not interleave(whole, counts, blank, size, self.symbols):
             _as_labels(array, counts, blank, size)
         self.no_frames: list[int] = []
-        if np.count_nonzero(self.batch.lengths) < count:
+        if 0 in self.batch.lengths.tolist():
             self.no_frames = np.flatnonzero((self.batch.lengths == 0) & (counts > 0)).tolist()
 
     def with_frames(self) -> Self:

@@ -36,7 +36,7 @@ def chain_of(symbols: Array, label_lengths: Array) -> Chain:
     start, end = Table.zeros(count, states), Table.zeros(count, states)
     moves = Table.zeros(count, 3 * states)
     _allow(symbols, label_lengths, start.values, moves.values.reshape(count, 3, states), end.values)
-    return Chain(start, Band(moves, states), end)
+    return Chain(start, Band(moves, 3, states), end)
 
 
 def _lattice(part: Part) -> tuple[Chain, Scores]:

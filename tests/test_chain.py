@@ -86,7 +86,7 @@ def test_banded_chains(seed, states, width, spread, chains):
         for b, n in enumerate(lengths)
     ]
     diagonals = from_logs(band.swapaxes(1, 2).reshape(chains, -1))
-    chain = Chain(from_logs(start), Band(diagonals, states), from_logs(end))
+    chain = Chain(from_logs(start), Band(diagonals, width, states), from_logs(end))
     check(chain, logs, lengths, oracles, spread)
 
 

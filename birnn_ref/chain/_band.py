@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from birnn_ref._compiling import compiled, inner, inner_methods
 from birnn_ref._vectors import WIDTH, Vector, digits, load, size_in_bits, store, two_to, where
-from birnn_ref.chain._layout import Steps, Store, join, keep_start, own, place_at, row_at
+from birnn_ref.chain._layout import Store, join, keep_start, own, place_at, row_at
 from birnn_ref.chain._rooms import BandRoom
 from birnn_ref.chain._wide import Table, copy_row, exponents_at
 from birnn_ref.chain.recursion import recur
-from birnn_ref.chain.scores import Band
+from birnn_ref.chain.scores import Band, Scores
 
 NOWHERE = -1e308  # the exponent of a zero, which any other term outweighs
 NEGLIGIBLE = -400.0  # bits; a term further below another is rounded up to this
@@ -30,7 +30,7 @@ class Drifting(NamedTuple):
     best_only: bool
     room: BandRoom
 
-    def weigh(self, evidence: Steps, t: int) -> "Drifting":
+    def weigh(self, evidence: Scores, t: int) -> "Drifting":
         """Write the product as values from 1 to 2, and both parts of their exponents."""
         message, sent, table = self.room.message, self.room.sent, evidence.table
         row, margin = row_at(evidence, self.run, t), _margin(self.room)
@@ -93,7 +93,7 @@ def band_scanner(diagonals: int) -> Callable[..., None]:
     """Build the loop for one width of band, so that the compiler can unroll the diagonals."""
 
     def scan_band(
-        room: BandRoom, begin: int, end: int, start: Table, band: Band, evidence: Steps,
+        room: BandRoom, begin: int, end: int, start: Table, band: Band, evidence: Scores,
         kept: Store, best_only: bool,
     ) -> None:  # fmt: skip
         for run in range(begin, end):

@@ -5,8 +5,8 @@ import numpy as np
 from birnn_ref._checks import Array
 from birnn_ref._compiling import compiled
 from birnn_ref.chain._exact import terms_into, weigh_exactly
-from birnn_ref.chain._layout import Moves, Steps
-from birnn_ref.chain._products import Factor, normalise_rows
+from birnn_ref.chain._layout import Moves
+from birnn_ref.chain._products import normalise
 from birnn_ref.chain._rooms import scratch_for
 from birnn_ref.chain._threads import share_out
 from birnn_ref.chain._wide import Table, bits
@@ -19,7 +19,7 @@ TRUSTED = 1e-30  # beside a sum this large, terms that underflowed count for not
 
 @compiled
 def _share_out_weights(
-    weights: Array, onward: Array, later: Array, rho: Table, evidence: Steps, back: Moves,
+    weights: Array, onward: Array, later: Array, rho: Table, evidence: Scores, back: Moves,
     counts: Array, spare: Table,
 ) -> None:  # fmt: skip
     """Turn ``onward`` into ``weights / onward``. Where it is too small, count in wide numbers."""
@@ -54,17 +54,17 @@ def count_moves(
     if transition.deep:
         matrix = matrix * np.exp2(bits(transition.exponents).clip(-2000))
     states, later = len(matrix), evidence.batch.later_steps
-    given = rho.table, Steps.of(evidence), Moves.of(back)
+    given = rho.table, evidence, Moves.of(back)
     # Stacks of small products, which BLAS leaves to one thread: its own are slow to share a core.
     rows = min(max(64, UNTHREADED // states**2), 512, len(later))
 
-    def count(part: range) -> Array:
+    def count(begin: int, end: int) -> Array:
         plain, exact = np.zeros((2, states, states))
-        for at in range(0, len(part), PAIRS_AT_ONCE):
-            block = later[part.start : part.stop][at : at + PAIRS_AT_ONCE]
+        for at in range(begin, end, PAIRS_AT_ONCE):
+            block = later[at : min(at + PAIRS_AT_ONCE, end)]
             after = np.zeros((-(-len(block) // rows), rows, states))
-            factors = Factor(evidence.table, evidence.rows[block]), Factor(rho.table, block)
-            normalise_rows(factors, into=after.reshape(-1, states))
+            factors = evidence._replace(rows=evidence.rows[block]), rho._replace(rows=block)
+            normalise(*factors, into=after.reshape(-1, states))
             onward = after @ transposed
             shares = onward.reshape(-1, states)
             _share_out_weights(weights, shares, block, *given, exact, scratch_for(states))

@@ -78,5 +78,5 @@ def from_logs(logs: Array, places: Array | None = None) -> Table:
     """The exponentials of rows of log-scores, however large or small: all, or those at places."""
     logs, rows = as_plain(logs, np.float64), np.arange(len(logs)) if places is None else places
     table, work = Table.empty(len(rows), logs.shape[1]), 6 * len(rows) * (logs.shape[1] + 16)
-    share_out(lambda part: _fill(logs, rows, table, part.start, part.stop), len(rows), work)
+    share_out(lambda begin, end: _fill(logs, rows, table, begin, end), len(rows), work)
     return table

@@ -5,11 +5,12 @@ from typing import NamedTuple
 from birnn_ref._checks import Array
 from birnn_ref._compiling import compiled, inner, inner_methods
 from birnn_ref._vectors import WIDTH, Vector, first_true, load, spread, spread_entry, store
-from birnn_ref.chain._layout import Moves, Steps, Store, join, keep_start, place_at, row_at
+from birnn_ref.chain._layout import Moves, Store, join, keep_start, place_at, row_at
 from birnn_ref.chain._range import flattened, mend, resume, strays
 from birnn_ref.chain._rooms import Room
 from birnn_ref.chain._wide import Table, copy_exponents
 from birnn_ref.chain.recursion import recur
+from birnn_ref.chain.scores import Scores
 
 
 @inner_methods
@@ -22,7 +23,7 @@ class Few(NamedTuple):
     states: int
     room: Room
 
-    def weigh(self, evidence: Steps, t: int) -> "Few":
+    def weigh(self, evidence: Scores, t: int) -> "Few":
         table, row = evidence.table, row_at(evidence, self.run, t)
         weighted = self.values * load(table.values, (row, 0), self.states)
         weighted = flattened(weighted, table, row, 0, self.states)
@@ -68,7 +69,7 @@ def _held(room: Room, run: int, states: int) -> Few:
 
 @compiled
 def scan_few(
-    room: Room, runs: Array, start: Table, moves: Moves, evidence: Steps, kept: Store
+    room: Room, runs: Array, start: Table, moves: Moves, evidence: Scores, kept: Store
 ) -> None:
     states = min(len(moves.values), WIDTH)  # which tells the compiler that each loop has one round
     for n, run in enumerate(runs):

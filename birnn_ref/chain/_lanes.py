@@ -5,12 +5,13 @@ from typing import NamedTuple
 from birnn_ref._checks import Array
 from birnn_ref._compiling import compiled, inner, inner_methods
 from birnn_ref._vectors import WIDTH, first_true, leading, load, store
-from birnn_ref.chain._layout import Moves, Steps, Store, keep_start, place_at, row_at
+from birnn_ref.chain._layout import Moves, Store, keep_start, place_at, row_at
 from birnn_ref.chain._matrix import maxima, sums
 from birnn_ref.chain._range import flattened, mend, resume, strays
 from birnn_ref.chain._rooms import Room
 from birnn_ref.chain._wide import Table, copy_row
 from birnn_ref.chain.recursion import recur
+from birnn_ref.chain.scores import Scores
 
 LANES = 24  # runs that advance together, and share each read of the transition
 
@@ -24,7 +25,7 @@ class Lanes(NamedTuple):
     scale_of_move: float
     room: Room
 
-    def weigh(self, evidence: Steps, t: int) -> "Lanes":
+    def weigh(self, evidence: Scores, t: int) -> "Lanes":
         message, table = self.room.message, evidence.table
         for lane in range(len(self.runs)):
             row = row_at(evidence, self.runs[lane], t)
@@ -56,7 +57,7 @@ class Lanes(NamedTuple):
 
 
 @inner
-def _advance(room: Room, runs: Array, t: int, moves: Moves, evidence: Steps, kept: Store) -> int:
+def _advance(room: Room, runs: Array, t: int, moves: Moves, evidence: Scores, kept: Store) -> int:
     """Take runs, longest first, from step ``t`` to their ends or to where they must part."""
     resume(room, runs, t, moves, kept)
     for running in range(len(runs), 0, -1):
@@ -73,7 +74,7 @@ def _advance(room: Room, runs: Array, t: int, moves: Moves, evidence: Steps, kep
 
 @compiled
 def scan_in_lanes(
-    room: Room, order: Array, start: Table, moves: Moves, evidence: Steps, kept: Store
+    room: Room, order: Array, start: Table, moves: Moves, evidence: Scores, kept: Store
 ) -> None:
     """``order`` lists the runs, longest first."""
     lengths = evidence.runs.lengths

@@ -7,21 +7,9 @@ import numpy as np
 from birnn_ref._checks import Array
 from birnn_ref._compiling import inner
 from birnn_ref.chain._wide import Table, copy_row
-from birnn_ref.chain.scores import Runs, Scores, Transition
+from birnn_ref.chain.scores import Scores, Transition
 
 Index = Any  # an unsigned index spares the test for counting from the end
-
-
-class Steps(NamedTuple):
-    """The arrays of a ``Scores``."""
-
-    table: Table
-    rows: Array
-    runs: Runs
-
-    @staticmethod
-    def of(scores: Scores) -> "Steps":
-        return Steps(scores.table, scores.rows, scores.runs)
 
 
 class Store(NamedTuple):
@@ -54,9 +42,9 @@ def join(a: Any, b: Any, best_only: bool) -> Any:
 
 
 @inner
-def row_at(steps: Steps, run: int, t: int) -> Index:
-    step = steps.runs.first[np.uint64(run)] + steps.runs.stride * t
-    return np.uint64(steps.rows[np.uint64(step)])
+def row_at(scores: Scores, run: int, t: int) -> Index:
+    step = scores.runs.first[np.uint64(run)] + scores.runs.stride * t
+    return np.uint64(scores.rows[np.uint64(step)])
 
 
 @inner

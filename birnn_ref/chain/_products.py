@@ -1,6 +1,5 @@
 """Multiply messages and evidence step by step, and scale or sum the products."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +15,6 @@ from birnn_ref.chain.scores import Scores
 
 REUSE_FROM = 24  # states; reading a shorter row would wait on the writing of the one before
 ROOM = 450  # bits; a sum from 1 to 2**(2 * ROOM) loses nothing that its proportions would keep
-
-
-class Factor(NamedTuple):
-    """Product number ``n`` takes row ``rows[n]`` of the table."""
-
-    table: Table
-    rows: Array
 
 
 class Product(NamedTuple):
@@ -83,7 +75,7 @@ def largest_power(product: Product, size: int, spare: Table) -> complex:
 
 @inner
 def _normalise_rows(
-    a: Factor, b: Factor, c: Factor, three: bool, out: Array, size: int, begin: int, end: int,
+    a: Scores, b: Scores, c: Scores, three: bool, out: Array, size: int, begin: int, end: int,
     spare: Table,
 ) -> None:  # fmt: skip
     unit = 0j  # one step's product is much like the last, so the same unit usually serves
@@ -100,7 +92,7 @@ def _normalise_rows(
 
 @compiled
 def _normalise(
-    a: Factor, b: Factor, c: Factor, three: bool, out: Array, begin: int, end: int, spare: Table
+    a: Scores, b: Scores, c: Scores, three: bool, out: Array, begin: int, end: int, spare: Table
 ) -> None:
     size = out.shape[1]
     if 0 < size <= WIDTH:  # the same call, from which the compiler can then drop the inner loops
@@ -109,24 +101,15 @@ def _normalise(
         _normalise_rows(a, b, c, three, out, size, begin, end, spare)
 
 
-def normalise(*scores: Scores, reuse: Scores | None = None) -> Array:
+def normalise(*scores: Scores, reuse: Scores | None = None, into: Array | None = None) -> Array:
     """The product of two or three scores at each step, scaled to sum to 1: shape (N, K).
 
-    ``reuse`` names messages that are no longer needed, whose memory can hold the answer.
+    The answer goes ``into`` an array, or may ``reuse`` messages that are no longer needed.
     """
-    factors = [Factor(s.table, s.rows) for s in scores]
-    if reuse is None or reuse.table.values.shape[1] < REUSE_FROM:
-        return normalise_rows(factors)
-    return normalise_rows(factors, into=reuse.table.values)
-
-
-def normalise_rows(factors: Sequence[Factor], into: Array | None = None) -> Array:
-    steps, states = len(factors[0].rows), factors[0].table.values.shape[1]
-    out = np.empty((steps, states)) if into is None else into
-    given = factors[0], factors[1], factors[-1], len(factors) == 3, out
-
-    def run(part: range) -> None:
-        _normalise(*given, part.start, part.stop, scratch_for(states))
-
-    share_out(run, steps, 4 * steps * (states + 4))
-    return out
+    steps, states = len(scores[0].rows), scores[0].table.values.shape[1]
+    if into is None:
+        into = reuse.table.values if reuse and states >= REUSE_FROM else np.empty((steps, states))
+    given = scores[0], scores[1], scores[-1], len(scores) == 3, into
+    work = 4 * steps * (states + 4)
+    share_out(lambda begin, end: _normalise(*given, begin, end, scratch_for(states)), steps, work)
+    return into

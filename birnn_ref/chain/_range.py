@@ -29,7 +29,7 @@ from birnn_ref._vectors import (
     where,
 )
 from birnn_ref.chain._exact import terms_into, weigh_exactly
-from birnn_ref.chain._layout import Index, Moves, Steps, Store, join, place_at, row_at
+from birnn_ref.chain._layout import Index, Moves, Store, join, place_at, row_at
 from birnn_ref.chain._rooms import Room
 from birnn_ref.chain._wide import (
     BITS,
@@ -43,6 +43,7 @@ from birnn_ref.chain._wide import (
     exponents_at,
     top_power,
 )
+from birnn_ref.chain.scores import Scores
 
 TRUSTED, TRUSTED_UP_TO = 2.0**-180, 2.0**300
 LEAST_WEIGHT = 2.0**-340  # times LARGEST_MOVE, this is only 2**-60 of TRUSTED
@@ -142,7 +143,7 @@ def resume(room: Room, runs: Array, t: int, moves: Moves, kept: Store) -> None:
 
 
 @inner
-def mend(room: Room, runs: Array, t: int, moves: Moves, evidence: Steps, kept: Store) -> bool:
+def mend(room: Room, runs: Array, t: int, moves: Moves, evidence: Scores, kept: Store) -> bool:
     """Bring back into range what step ``t`` has sent. False if the runs must part."""
     message, leader = room.message, -1
     # New units cost little for one narrow message, and last longer than a new scale would.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import lru_cache
 from threading import get_ident
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from birnn_ref._checks import Array
 from birnn_ref._vectors import WIDTH
 from birnn_ref.chain._wide import Table
 
-Built = TypeVar("Built")
-
-REUSED_UP_TO = 2**14  # numbers; a small room takes longer to build than to use
+ROOMS_KEPT_UP_TO = 128  # states; a small room takes longer to build than to use
 
 
 class Room(NamedTuple):
@@ -73,23 +71,20 @@ def _kept(build: Callable[[int, int], Any], count: int, states: int, _thread: in
     return build(count, states)
 
 
-def _find(build: Callable[[int, int], Built], count: int, states: int, size: int) -> Built:
-    if size > REUSED_UP_TO:
-        return build(count, states)
-    found: Built = _kept(build, count, states, get_ident())
-    return found
-
-
 def room_for(lanes: int, states: int) -> Room:
-    room = _find(_room, lanes, states, size=states**2)
+    if states > ROOMS_KEPT_UP_TO:
+        return _room(lanes, states)
+    room: Room = _kept(_room, lanes, states, get_ident())
     room.unitless[0] = False
     return room
 
 
 def band_room_for(diagonals: int, states: int) -> BandRoom:
-    return _find(_band_room, diagonals, states, size=6 * states)
+    room: BandRoom = _kept(_band_room, diagonals, states, get_ident())
+    return room
 
 
 def scratch_for(states: int) -> Table:
     """Two rows."""
-    return _find(_table, 2, states, size=6 * states)
+    table: Table = _kept(_table, 2, states, get_ident())
+    return table

@@ -8,8 +8,7 @@ from birnn_ref._vectors import WIDTH
 from birnn_ref.chain._band import band_scanner
 from birnn_ref.chain._few import scan_few
 from birnn_ref.chain._lanes import LANES, scan_in_lanes
-from birnn_ref.chain._layout import Moves, Steps, Store
-from birnn_ref.chain._products import Factor
+from birnn_ref.chain._layout import Moves, Store
 from birnn_ref.chain._rooms import band_room_for, room_for
 from birnn_ref.chain._threads import each, share_out
 from birnn_ref.chain._wide import Table
@@ -18,31 +17,29 @@ from birnn_ref.chain.scores import Band, Chain, Scores, Transition
 
 def _work(transition: Transition | Band, evidence: Scores) -> int:
     """Roughly what a pass costs, in multiply-adds."""
-    states = transition.states
+    visits, states = evidence.runs.visits, transition.states
     if isinstance(transition, Band):
-        return evidence.runs.visits * (12 * states + 40)
-    return evidence.runs.visits * (
-        30 if states <= WIDTH else transition.count // 4 + 4 * states + 40
-    )
+        return visits * (12 * states + 40)
+    return visits * (30 if states <= WIDTH else transition.count // 4 + 4 * states + 40)
 
 
 def _run(
     start: Table, transition: Transition | Band, evidence: Scores, kept: Store, best_only: bool
 ) -> None:
-    states, steps, lengths = transition.states, Steps.of(evidence), evidence.runs.lengths
+    states, lengths = transition.states, evidence.runs.lengths
 
-    def run(part: range) -> None:
+    def run(begin: int, end: int) -> None:
         if isinstance(transition, Band):
             diagonals = transition.diagonals
             loop, room = band_scanner(diagonals), band_room_for(diagonals, states)
-            loop(room, part.start, part.stop, start, transition, steps, kept, best_only)
+            loop(room, begin, end, start, transition, evidence, kept, best_only)
             return
-        given = start, Moves.of(transition, best_only), steps, kept
+        given = start, Moves.of(transition, best_only), evidence, kept
         if states <= WIDTH:
-            scan_few(room_for(1, states), np.arange(part.start, part.stop), *given)
+            scan_few(room_for(1, states), np.arange(begin, end), *given)
         else:
-            longest_first = (-lengths[part.start : part.stop]).argsort(kind="stable")
-            scan_in_lanes(room_for(LANES, states), part.start + longest_first, *given)
+            longest_first = begin + (-lengths[begin:end]).argsort(kind="stable")
+            scan_in_lanes(room_for(LANES, states), longest_first, *given)
 
     share_out(run, len(lengths), _work(transition, evidence))
 
@@ -57,12 +54,12 @@ def scan(
     return Scores(table, batch.steps, batch, runs)
 
 
-def scan_to_end(start: Table, transition: Transition | Band, evidence: Scores) -> Factor:
+def scan_to_end(start: Table, transition: Transition | Band, evidence: Scores) -> Table:
     """Only the message that arrives at the last step of each run."""
     places = np.arange(len(evidence.runs.lengths))
     last = Table.empty(len(places), transition.states)
     _run(start, transition, evidence, Store(last, places, 0), best_only=False)
-    return Factor(last, places)
+    return last
 
 
 def side_by_side(

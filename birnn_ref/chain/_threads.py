@@ -54,10 +54,9 @@ def each(task: Callable[[Item], Answer], items: Sequence[Item], work: int) -> li
     return [first, *(taken[k] if k in taken else other.result() for k, other in enumerate(others))]
 
 
-def share_out(task: Callable[[range], Answer], count: int, work: int) -> list[Answer]:
-    """``task`` on consecutive parts of ``range(count)``, one for each thread that is worth it."""
+def share_out(task: Callable[[int, int], Answer], count: int, work: int) -> list[Answer]:
+    """``task(begin, end)`` on parts of ``range(count)``, one for each thread that is worth it."""
     if count < 2 or work < 2 * WORK_PER_THREAD:
-        return [task(range(count))] if count else []
-    threads = min(_spare(), count, work // WORK_PER_THREAD)
-    parts = [range(count * k // threads, count * (k + 1) // threads) for k in range(threads)]
-    return each(task, parts, work)
+        return [task(0, count)] if count else []
+    n = min(_spare(), count, work // WORK_PER_THREAD)
+    return each(lambda k: task(count * k // n, count * (k + 1) // n), range(n), work)

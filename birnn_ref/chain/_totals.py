@@ -7,8 +7,8 @@ import numpy as np
 
 from birnn_ref._checks import Array
 from birnn_ref._compiling import compiled
-from birnn_ref.chain._layout import Steps, own
-from birnn_ref.chain._products import Factor, Product, is_deep, largest_power, multiply
+from birnn_ref.chain._layout import own
+from birnn_ref.chain._products import Product, is_deep, largest_power, multiply
 from birnn_ref.chain._rooms import scratch_for
 from birnn_ref.chain._wide import LN2, Table, bits
 from birnn_ref.chain.scores import Scores
@@ -21,13 +21,15 @@ class Impossible(ValueError):
 
 
 @compiled
-def _log_sums(last: Factor, evidence: Steps, end: Table, totals: Array, spare: Table) -> None:
-    tables, size = (last.table, evidence.table, end), end.values.shape[1]
+def _log_sums(
+    pi: Table, places: Array, evidence: Scores, end: Table, totals: Array, spare: Table
+) -> None:
+    tables, size = (pi, evidence.table, end), end.values.shape[1]
     for b in range(len(totals)):
         if not evidence.runs.lengths[b]:
             continue
         seen = evidence.rows[evidence.runs.last[b]]
-        rows = np.uint64(last.rows[b]), np.uint64(seen), own(end.scale, b)
+        rows = np.uint64(places[b]), np.uint64(seen), own(end.scale, b)
         product = Product(tables, rows, True)
         unit = largest_power(product, size, spare) if is_deep(product) else 0j
         whole, power = multiply(product, size, unit, spare), bits(unit)
@@ -37,17 +39,21 @@ def _log_sums(last: Factor, evidence: Steps, end: Table, totals: Array, spare: T
         totals[b] = max(math.log(whole) + LN2 * power, -1.7e308) if whole else -math.inf
 
 
-def log_totals(last: Factor, evidence: Scores, end: Table) -> Array:
-    """The log of the sum of pi × evidence × end at each sequence's last step, or 0 if empty."""
-    totals = np.zeros(len(last.rows))
-    _log_sums(last, Steps.of(evidence), end, totals, scratch_for(end.values.shape[1]))
+def log_totals(pi: Table, evidence: Scores, end: Table, places: Array | None = None) -> Array:
+    """The log of the sum of pi × evidence × end at each sequence's last step, or 0 if empty.
+
+    ``pi`` has a row for each sequence, or holds those rows at ``places``.
+    """
+    totals = np.zeros(len(evidence.runs.last))
+    rows = np.arange(len(totals)) if places is None else places
+    _log_sums(pi, rows, evidence, end, totals, scratch_for(end.values.shape[1]))
     return totals
 
 
 def require_a_path(pi: Scores, evidence: Scores, end: Table) -> Array:
     """Return the log totals, none of which may be -inf."""
-    totals = log_totals(Factor(pi.table, pi.runs.last), evidence, end)
-    if len(totals) and totals[worst := totals.argmin()] == -np.inf:
+    totals = log_totals(pi.table, evidence, end, pi.runs.last)
+    if len(totals) and totals.item(worst := totals.argmin()) == -math.inf:
         _refuse(int(worst), pi, evidence)
     return totals
 

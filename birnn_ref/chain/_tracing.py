@@ -7,7 +7,7 @@ import numpy as np
 from birnn_ref._checks import Array
 from birnn_ref._compiling import compiled, inner
 from birnn_ref._vectors import WIDTH, count_true, digits, first_true, load, spread, two_to
-from birnn_ref.chain._layout import Index, Steps, own
+from birnn_ref.chain._layout import Index, own
 from birnn_ref.chain._threads import share_out
 from birnn_ref.chain._wide import Table, bits, exponent
 from birnn_ref.chain.scores import Band, Chain, Scores, Transition
@@ -39,7 +39,7 @@ def _arrivals(moves: Transition | Band) -> Arrivals:
 
 @inner
 def _winner(
-    best: Table, n: Index, evidence: Steps, first: int, onward: Array, powers: Array, deep: Any
+    best: Table, n: Index, evidence: Scores, first: int, onward: Array, powers: Array, deep: Any
 ) -> Index:
     """The state, from ``first`` on, with the largest best × evidence × onward at step ``n``."""
     table, row = evidence.table, evidence.rows[n]
@@ -55,7 +55,7 @@ def _winner(
 
 @inner
 def _recognise(
-    best: Table, n: Index, evidence: Steps, moves: Arrivals, chain: Index, j: Index, first: int,
+    best: Table, n: Index, evidence: Scores, moves: Arrivals, chain: Index, j: Index, first: int,
     size: int, w: int,
 ) -> Index:  # fmt: skip
     """The same winner, sooner, or -1 if this cannot tell.
@@ -75,7 +75,7 @@ def _recognise(
 
 @inner
 def _follow(
-    best: Table, evidence: Steps, moves: Arrivals, run: int, path: Array, all_of: int
+    best: Table, evidence: Scores, moves: Arrivals, run: int, path: Array, all_of: int
 ) -> None:
     """Go back from a run's last state. If ``all_of`` is not 0, try all that many as sources."""
     n, begin = np.uint64(evidence.runs.last[run]), np.uint64(evidence.runs.first[run])
@@ -97,7 +97,7 @@ def _follow(
 
 @compiled
 def _trace(
-    best: Table, evidence: Steps, moves: Arrivals, small: bool, end: Table, path: Array,
+    best: Table, evidence: Scores, moves: Arrivals, small: bool, end: Table, path: Array,
     begin: int, stop: int,
 ) -> None:  # fmt: skip
     for run in range(begin, stop):
@@ -115,7 +115,7 @@ def trace_back(best: Scores, evidence: Scores, chain: Chain) -> Array:
     """The state at each step, given the score of the best path into each state."""
     path, states = np.empty(len(best.rows), np.int64), chain.transition.states
     small = states <= WIDTH and isinstance(chain.transition, Transition)
-    given = best.table, Steps.of(evidence), _arrivals(chain.transition), small, chain.end, path
+    given = best.table, evidence, _arrivals(chain.transition), small, chain.end, path
     work = len(path) * (2 * states + 30)
-    share_out(lambda part: _trace(*given, part.start, part.stop), len(best.runs.first), work)
+    share_out(lambda begin, stop: _trace(*given, begin, stop), len(best.runs.first), work)
     return path

@@ -58,7 +58,7 @@ def smooth_with_lag(chain: Chain, evidence: Scores, lag: int | None) -> Array:
     pi = forward(chain, evidence)
     require_a_path(pi, evidence, chain.end)
     rho = scan_to_end(chain.end, chain.transition.T, evidence.windows(lag).reversed())
-    return normalise(pi, evidence, Scores.of(rho.table, evidence.batch), reuse=pi)
+    return normalise(pi, evidence, Scores.of(rho, evidence.batch), reuse=pi)
 
 
 def log_total(chain: Chain, evidence: Scores) -> Array:

@@ -112,17 +112,14 @@ class Band(NamedTuple):
     """
 
     table: Table
+    diagonals: int
     states: int
     turned: bool = False  # if so, each of those moves is made the other way
 
     @property
-    def diagonals(self) -> int:
-        return int(self.table.values.shape[1]) // self.states
-
-    @property
     def T(self) -> "Band":
         """The same moves, the other way."""
-        return Band(self.table, self.states, not self.turned)
+        return Band(self.table, self.diagonals, self.states, not self.turned)
 
 
 class Chain(NamedTuple):
