@@ -30,8 +30,18 @@ def close(ours, theirs):
 @given(seeds, st.integers(1, 3), st.booleans(), st.booleans())
 def test_values_gradients_and_shapes_match_pytorch(cell, options, seed, layers, two_way, bias):
     rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
-    batch, steps, inputs, hidden = (int(n) for n in rng.integers([1, 1, 1, 3], 6))
+    match_pytorch(cell, options, rng, layers, two_way, bias, *rng.integers(1, 6, 2).tolist())
+
+
+@pytest.mark.parametrize(("cell", "options"), KINDS)
+@pytest.mark.parametrize(("batch", "steps"), [(2, 900), (7, 400), (700, 3)])
+def test_more_rows_than_are_taken_at_once(cell, options, batch, steps, rng):
+    match_pytorch(cell, options, rng, 1, True, True, batch, steps)
+
+
+def match_pytorch(cell, options, rng, layers, two_way, bias, batch, steps):
+    torch.manual_seed(rng.integers(2**32))
+    inputs, hidden = rng.integers([1, 3], 6).tolist()
     hidden *= rng.choice([1, 9]).item()  # wide layers use the compiled tanh
     module = getattr(torch.nn, cell.upper())(
         inputs, hidden, layers, bias=bias, bidirectional=two_way, batch_first=True, **options

@@ -1,11 +1,19 @@
 """Drop the padding from a batch, so that no recurrence can ever read it."""
 
-from itertools import groupby
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from birnn_ref._checks import Array
+
+ROWS_AT_ONCE = 512  # enough for a quick matrix product, and few enough to stay in the cache
+
+
+class Stretch(NamedTuple):
+    """The ``rows`` of a few consecutive steps, each of which has ``running`` sequences."""
+
+    rows: slice
+    running: int
 
 
 class Packing:
@@ -24,18 +32,21 @@ class Packing:
 
     def __init__(self, lengths: Array, steps: int) -> None:
         self.shape = (len(lengths), steps)
-        self.order = np.argsort(-lengths, kind="stable")
-        self.rank = np.argsort(self.order)
-        time, rank = np.nonzero(np.arange(steps)[:, None] < lengths[self.order])
-        sequence = self.order[rank]
-        self.places = sequence * steps + time  # in the batch, flattened to (B * T, F)
+        self.order = (-lengths).argsort(kind="stable")
+        self.rank, longest_first = self.order.argsort(), lengths[self.order]
+        time, rank = (np.arange(steps)[:, None] < longest_first).nonzero()
+        self.places = self.order[rank] * steps + time  # in the batch, flattened to (B * T, F)
         sizes = np.bincount(time)
-        ends = sizes.cumsum()
         # Step t trades places with step length - 1 - t of its own sequence.
-        self.mirror = (ends - sizes)[lengths[sequence] - 1 - time] + rank
-        # Each step's rows, grouped by the number of sequences that are still running.
-        by_step = groupby(zip(sizes.tolist(), ends.tolist(), strict=True), key=itemgetter(0))
-        self.stretches = [(n, [slice(end - n, end) for _, end in steps]) for n, steps in by_step]
+        self.mirror = (np.add.accumulate(sizes) - sizes)[(longest_first - 1)[rank] - time] + rank
+        self.stretches: list[Stretch] = []
+        row = reached = 0
+        for ended, length in enumerate(longest_first[::-1].tolist()):
+            running = len(lengths) - ended
+            end, most = row + running * (length - reached), running * -(-ROWS_AT_ONCE // running)
+            for at in range(row, end, most):
+                self.stretches.append(Stretch(slice(at, min(at + most, end)), running))
+            row, reached = end, length
 
     def reverse(self, packed: Array) -> Array:
         """Reverse each sequence in time, within its own length."""
@@ -47,6 +58,7 @@ class Packing:
 
     def unpack(self, packed: Array) -> Array:
         """(N, F) to (B, T, F), with zeros for padding."""
-        padded = np.zeros((*self.shape, packed.shape[1]), packed.dtype)
+        blank = np.zeros if len(packed) < self.shape[0] * self.shape[1] else np.empty
+        padded = blank((*self.shape, packed.shape[1]), packed.dtype)
         padded.reshape(-1, packed.shape[1])[self.places] = packed
         return padded

@@ -29,17 +29,17 @@ class Scanned(NamedTuple):
 
 def _stack(states: Sequence[State], order: Array) -> State:
     """From a state for each cell to one (D, B, H) state, with the longest sequences first."""
-    parts = zip(*states, strict=True)
-    return State(*(np.array(part)[:, order] for part in parts if part[0] is not None))
+    h = np.array([state.h for state in states]).take(order, 1)
+    return State(h, None if states[0].c is None else np.array([s.c for s in states]).take(order, 1))
 
 
 def _unstack(state: State, rank: Array) -> list[State]:
-    parts = [part[:, rank] for part in state if part is not None]
-    return [State(*own) for own in zip(*parts, strict=True)]
+    h, c = state.h.take(rank, 1), None if state.c is None else state.c.take(rank, 1)
+    return [State(h[d], None if c is None else c[d]) for d in range(len(h))]
 
 
 def _first(state: State, count: int) -> State:
-    return State(*(part[:, :count] for part in state if part is not None))
+    return State(state.h[:, :count], None if state.c is None else state.c[:, :count])
 
 
 def _overwrite(whole: State, first: State) -> None:
@@ -77,30 +77,31 @@ class Scanner:
     ) -> Scanned:
         """Cells of one form take each step together, which halves the number of NumPy calls."""
         packing, x, step = self.packing, np.array(inputs), cells[0].step
-        w, final = Weights(cells, x.dtype), _stack(initial, packing.order)
-        drive, states = w.W(x), np.empty((*x.shape[:2], final.h.shape[2]), x.dtype)
-        state = _stack(initial, packing.order)
+        w, state = Weights(cells, x.dtype), _stack(initial, packing.order)
+        final = State(state.h.copy(), None if state.c is None else state.c.copy())
+        states = np.empty((*x.shape[:2], state.h.shape[2]), x.dtype)
         tape: list[Back] = []
-        for count, steps in packing.stretches:
-            state = _first(state, count)
-            for rows in steps:
-                state, step_back = step(w, drive[..., rows, :], state)
-                states[:, rows] = state.h
+        for rows, running in packing.stretches:
+            state, drive, outputs = _first(state, running), w.W(x[:, rows]), []
+            for at in range(0, drive.shape[-2], running):
+                state, step_back = step(w, drive[..., at : at + running, :], state)
+                outputs.append(state.h)
                 if self.remembers:
                     tape.append(step_back)
+            np.concatenate(outputs, axis=1, out=states[:, rows])
             _overwrite(final, state)
 
         def back(d_states: Sequence[Array], d_final: Sequence[State]) -> ScanGradients:
-            read_out, d_batch = np.array(d_states), _stack(d_final, packing.order)
-            deltas = []
-            for count, steps in reversed(packing.stretches):
-                d = _first(d_batch, count)
-                for rows in reversed(steps):
+            d_x, d_batch = np.empty_like(x), _stack(d_final, packing.order)
+            for rows, running in reversed(packing.stretches):
+                d, deltas = _first(d_batch, running), []
+                read_out = np.array([own[rows] for own in d_states])
+                for at in reversed(range(0, read_out.shape[1], running)):
                     # A state is read out, and feeds the next step. The two gradients add.
-                    delta, d = tape.pop()(State(read_out[:, rows] + d.h, d.c))
+                    delta, d = tape.pop()(State(read_out[:, at : at + running] + d.h, d.c))
                     deltas.append(delta)
+                d_x[:, rows] = w.W.back(joined(deltas[::-1]), x[:, rows])
                 _overwrite(d_batch, d)
-            d_x = w.W.back(joined(deltas[::-1], drive), x)
             return ScanGradients(list(d_x), _unstack(d_batch, packing.rank), w.gradients())
 
-        return Scanned(list(states), _unstack(final, packing.rank), back)
+        return Scanned([states[d] for d in range(len(x))], _unstack(final, packing.rank), back)

@@ -4,12 +4,12 @@ Vectors are rows, with shape (D, B, width). A product with several gates puts th
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from birnn_ref._checks import Array
 from birnn_ref.rnn._cell import Cell
+from birnn_ref.rnn._packing import ROWS_AT_ONCE
 
 
 class Identity:
@@ -28,12 +28,11 @@ class Linear(Identity):
     def __init__(self, matrix: Array, bias: Array | None = None) -> None:
         self.shape, gates = matrix.shape, 0 if len(matrix) == 1 else slice(None)
         self.matrix, self.bias = matrix[gates], None if bias is None else bias[gates].mT
+        self.transposed = self.matrix.mT.copy()
         self.deltas: list[Array] = []
         self.inputs: list[Array] = []
-
-    @cached_property
-    def transposed(self) -> Array:
-        return self.matrix.mT.copy()
+        self.waiting = 0  # rows in those lists
+        self.sums: list[Array] = []
 
     def __call__(self, v: Array) -> Array:
         product: Array = v @ self.transposed
@@ -42,28 +41,36 @@ class Linear(Identity):
         return product
 
     def back(self, delta: Array, v: Array) -> Array:
-        """Return the gradient of ``v``, and note this use for ``gradient``."""
+        """Return the gradient of ``v``, and note this use for ``gradients``."""
         self.deltas.append(delta)
         self.inputs.append(v)
+        self.waiting += v.shape[1]
+        if self.waiting >= ROWS_AT_ONCE:
+            self._add_up()
         by_gate: Array = delta @ self.matrix
         return by_gate if by_gate.ndim == 3 else np.add.reduce(by_gate)
 
-    @cached_property
-    def delta(self) -> Array:
-        return joined(self.deltas, self.matrix.mT[..., :0, :])
+    def _add_up(self) -> None:
+        """One matrix product finds the sum of ``delta vᵀ`` over many uses."""
+        delta, inputs = joined(self.deltas), joined(self.inputs)
+        sums = [delta.mT @ inputs] + ([] if self.bias is None else [np.add.reduce(delta, -2)])
+        for new, earlier in zip(sums, self.sums, strict=False):
+            new += earlier
+        self.deltas, self.inputs, self.waiting, self.sums = [], [], 0, sums
 
-    def gradient(self) -> Array:
-        """The sum of ``delta vᵀ`` over all uses, which one matrix product can find."""
-        inputs = joined(self.inputs, np.zeros((self.shape[1], 0, self.shape[3]), self.matrix.dtype))
-        return np.reshape(self.delta.mT @ inputs, self.shape)
+    def gradients(self) -> list[Array]:
+        """That of the matrix, and of the bias if there is one, in the shapes that were given."""
+        if self.deltas:
+            self._add_up()
+        shapes = [self.shape, (*self.shape[:3], 1)][: 1 if self.bias is None else 2]
+        if not self.sums:
+            return [np.zeros(shape, self.matrix.dtype) for shape in shapes]
+        return [total.reshape(shape) for total, shape in zip(self.sums, shapes, strict=True)]
 
-    def bias_gradient(self) -> Array:
-        return np.reshape(self.delta.sum(axis=-2), (*self.shape[:3], 1))
 
-
-def joined(steps: list[Array], empty: Array) -> Array:
+def joined(steps: list[Array]) -> Array:
     """The rows of several steps, end to end."""
-    return np.concatenate(steps, axis=-2) if len(steps) > 1 else steps[0] if steps else empty
+    return np.concatenate(steps, axis=-2) if len(steps) > 1 else steps[0]
 
 
 class Weights:
@@ -89,17 +96,19 @@ class Weights:
 
     def gradients(self) -> list[dict[str, Array]]:
         """Each cell's gradients, named and shaped like its parameters."""
-        found = {"weight_ih": self.W.gradient(), "weight_hh": self.U.gradient()}
-        if self.cell.bias_ih is not None:
-            found["bias_ih"] = self.W.bias_gradient()
-            found["bias_hh"] = found["bias_ih"].copy()
+        W, *b = self.W.gradients()
+        found = {"weight_ih": W, "weight_hh": self.U.gradients()[0]}
+        if b:
+            found["bias_ih"], found["bias_hh"] = b[0], b[0].copy()
         if isinstance(self.U_n, Linear):
-            found["weight_hh"] = np.concatenate([found["weight_hh"], self.U_n.gradient()])
-            if self.U_n.bias is not None:
-                found["bias_hh"][-1:] = self.U_n.bias_gradient()
+            U_n, *b_n = self.U_n.gradients()
+            found["weight_hh"] = np.concatenate([found["weight_hh"], U_n])
+            if b_n:
+                found["bias_hh"][-1:] = b_n[0]
         if isinstance(self.projection, Linear):
-            found["weight_hr"] = self.projection.gradient()
+            found["weight_hr"] = self.projection.gradients()[0]
+        shapes = self.cell.shapes.items()
         return [
-            {name: found[name][:, d].reshape(shape) for name, shape in self.cell.shapes.items()}
-            for d in range(self.W.shape[1])
+            {name: found[name][:, d].reshape(shape) for name, shape in shapes}
+            for d in range(W.shape[1])
         ]
