@@ -11,11 +11,11 @@ from importlib import import_module
 from inspect import signature
 from pathlib import Path
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 
-Arguments = ParamSpec("Arguments")
+Arguments = TypeVarTuple("Arguments")
 Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kind = TypeVar("Kind", bound=type)
@@ -98,7 +98,7 @@ def _entrance(code: Any) -> Any:
     return code.get_overload(code.signatures[0])
 
 
-def compiled(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+def compiled(function: Callable[[*Arguments], Answer]) -> Callable[[*Arguments], Answer]:
     """A loop that Python calls. It releases the interpreter's lock, so threads can share it.
 
     Every call must pass the same types, and arrays in C order: see ``as_plain``. Only the tests
@@ -108,7 +108,7 @@ def compiled(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answe
     enter: Callable[..., Answer] | None = None
 
     @wraps(function)
-    def call(*arguments: Arguments.args, **_: Arguments.kwargs) -> Answer:
+    def call(*arguments: *Arguments) -> Answer:
         nonlocal code, enter
         if enter is None:
             with _lock:

@@ -55,7 +55,7 @@ def _fill_row(logs: Array, n: int, table: Table, row: int) -> None:
         )
     top = largest(tops) if largest(tops) > -math.inf else 0.0
     scale, remainder = _in_bits(top)  # whole bits, so that scales add up without rounding
-    table.scale[row], table.deep[row] = scale, -largest(depths) - top < FAR_BELOW
+    table.scale[row], table.deep[row] = scale, row + 1 if -largest(depths) - top < FAR_BELOW else 0
     for k in range(0, size, WIDTH):
         some = load(logs, (n, k), size - k)
         plain = where(some > -math.inf, exp_less((some - top) + remainder, 0.0), 0.0)

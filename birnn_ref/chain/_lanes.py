@@ -9,7 +9,7 @@ from birnn_ref.chain._layout import Moves, Store, keep_start, place_at, row_at
 from birnn_ref.chain._matrix import maxima, sums
 from birnn_ref.chain._range import flattened, mend, resume, strays
 from birnn_ref.chain._rooms import Room
-from birnn_ref.chain._wide import Table, copy_row
+from birnn_ref.chain._wide import Table, copy_exponents, copy_values
 from birnn_ref.chain.recursion import recur
 from birnn_ref.chain.scores import Scores
 
@@ -51,9 +51,16 @@ class Lanes(NamedTuple):
         return bool(first_true(found) < WIDTH)
 
     def keep(self, kept: Store, t: int) -> None:
+        message, units_kept = self.room.message, self.room.units_kept
         for lane in range(len(self.runs)):
             place = place_at(kept, self.runs[lane], t)
-            copy_row(self.room.message, lane, kept.table, place, self.states)
+            copy_values(message, lane, kept.table, place, self.states)
+            # With no stride, the row that held the units may since have been written over.
+            if message.deep[lane] and units_kept[0] and kept.stride:
+                kept.table.deep[place] = units_kept[0]
+            else:
+                copy_exponents(message, lane, kept.table, place, self.states)
+                units_kept[0] = kept.table.deep[place]
 
 
 @inner

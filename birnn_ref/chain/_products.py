@@ -38,7 +38,7 @@ def _exponents(product: Product, k: int, count: int) -> tuple[Vector, Vector]:
     x, y = exponents_at(a, i, k, count), exponents_at(b, j, k, count)
     real, imag = x[0] + y[0], x[1] + y[1]
     if product.three and c.deep[m]:
-        z = load(c.exponents, (m, k), count)
+        z = exponents_at(c, m, k, count)
         real, imag = real + z[0], imag + z[1]
     return real, imag
 

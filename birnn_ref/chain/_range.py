@@ -65,7 +65,7 @@ def flattened(values: Vector, table: Table, row: Index, k: int, count: int) -> V
     """Fold a row's exponents from state ``k`` on, which are at most 0, into some values."""
     if not table.deep[row]:
         return values
-    real, imag = load(table.exponents, (row, k), count)
+    real, imag = exponents_at(table, row, k, count)
     return where(values > 0.0, max(values * two_to(real + imag), LEAST_WEIGHT), 0.0)
 
 
@@ -73,7 +73,7 @@ def flattened(values: Vector, table: Table, row: Index, k: int, count: int) -> V
 def write_matrix(room: Room, moves: Moves) -> None:
     """Write the transition in plain floats, in the units of the lanes."""
     units, size = room.spare.exponents[0], len(moves.values)
-    room.unitless[0] = not room.message.deep[0]
+    room.unitless[0], room.units_kept[0] = not room.message.deep[0], 0
     for k in range(0, size, WIDTH):
         store(units, k, exponents_at(room.message, 0, k, WIDTH))
     if size > NARROW:
@@ -137,7 +137,7 @@ def resume(room: Room, runs: Array, t: int, moves: Moves, kept: Store) -> None:
         for k in range(0, size if message.deep[lane] else 0, WIDTH):
             plain = flattened(load(message.values, (lane, k)), message, lane, k, size - k)
             store(message.values, (lane, k), plain)
-        message.deep[lane] = False
+        message.deep[lane] = 0
     if not room.unitless[0]:
         write_matrix(room, moves)
 
@@ -176,7 +176,7 @@ def adopt_units(message: Table, lane: int, leader: int) -> bool:
     message.scale[lane] += bits(top) - BITS
     for k in range(len(values)):
         powers[k], values[k] = exponent(message, leader, k), values[k] * LARGEST
-    message.deep[lane] = message.deep[leader]
+    message.deep[lane] = lane + 1 if message.deep[leader] else 0
     low, high = extremes(values)
     return count_nonzero(values) == alive and rescale(message, lane, low, high, WIDEST)
 
@@ -217,7 +217,7 @@ def rescale(message: Table, lane: int, low: float, high: float, widest: int) -> 
 
 @occasional
 def move_exactly(message: Table, lane: int, moves: Moves, spare: Table) -> None:
-    message.deep[lane] = True
+    message.deep[lane] = lane + 1
     for j in range(len(moves.values)):
         terms, message.exponents[lane, j] = terms_into(j, moves, spare)
         total = 0.0
@@ -241,7 +241,8 @@ def choose_units(message: Table, lane: int, size: int) -> None:
         store(units, k, (real, imag))
         depths = max(depths, 0.0 - (real + imag))
     message.scale[lane] += bits(top) - HEADROOM
-    message.deep[lane] = deep = largest(depths) > BITS
+    deep = largest(depths) > BITS
+    message.deep[lane] = lane + 1 if deep else 0
     for k in range(0, size, WIDTH):
         real, imag = load(units, k)
         power = spread(HEADROOM) if deep else HEADROOM + (real + imag)

@@ -12,6 +12,7 @@ from birnn_ref._checks import Array
 from birnn_ref._vectors import WIDTH
 from birnn_ref.chain._wide import Table
 
+BAND_LANES = 4  # while one run waits on its last step, the processor can work on the others
 ROOMS_KEPT_UP_TO = 128  # states; a small room takes longer to build than to use
 
 
@@ -25,13 +26,15 @@ class Room(NamedTuple):
     sources: Array  # (panels, 2): the part of each panel that matters, and outside which it is 0
     left_out: Array  # what each sum starts from, which is not 0 if it leaves terms out
     unitless: Array  # one entry: whether the matrix has been written, and with no units
+    units_kept: Array  # one entry: the ``deep`` of a kept message in the present units, or 0
 
 
 class BandRoom(NamedTuple):
-    """For a ``Band``: one message, and the three parts of its weighted self."""
+    """For a ``Band``: the messages of a few runs, and the three parts of their weighted selves."""
 
     message: Table
-    sent: Array  # with zeros on either side
+    sent: Array  # (lanes, 3, width), with zeros on either side
+    runs: Array
 
 
 def _apart(*shape: int, dtype: type = float) -> Array:
@@ -45,7 +48,7 @@ def _apart(*shape: int, dtype: type = float) -> Array:
 def _table(rows: int, states: int) -> Table:
     width = states + -states % WIDTH
     exponents = _apart(rows, width, dtype=complex)
-    return Table(_apart(rows, width), exponents, _apart(rows), _apart(rows, dtype=bool))
+    return Table(_apart(rows, width), exponents, _apart(rows), _apart(rows, dtype=int))
 
 
 def _room(lanes: int, states: int) -> Room:
@@ -58,12 +61,14 @@ def _room(lanes: int, states: int) -> Room:
         sources=np.tile([0, states], (panels, 1)),
         left_out=_apart(panels * WIDTH),
         unitless=_apart(1, dtype=bool),
+        units_kept=_apart(1, dtype=int),
     )
 
 
 def _band_room(diagonals: int, states: int) -> BandRoom:
-    message, margin = _table(1, states), diagonals + -diagonals % WIDTH
-    return BandRoom(message, _apart(3, message.values.shape[1] + 2 * margin))
+    message, margin = _table(BAND_LANES, states), diagonals + -diagonals % WIDTH
+    sent = _apart(BAND_LANES, 3, message.values.shape[1] + 2 * margin)
+    return BandRoom(message, sent, _apart(BAND_LANES, dtype=int))
 
 
 @lru_cache(128)

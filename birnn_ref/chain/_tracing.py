@@ -26,7 +26,7 @@ class Arrivals(NamedTuple):
 def _arrivals(moves: Transition | Band) -> Arrivals:
     if isinstance(moves, Transition):
         back, offset = moves.T, np.zeros(moves.states, np.int64)
-        deep = np.array([back.deep])
+        deep = np.array([back.deep], int)
         return Arrivals(back.values[None], back.exponents[None], deep, offset, moves.sources)
     j, width, table = np.arange(moves.states), moves.diagonals, moves.table
     offset = j if moves.turned else j - (width - 1)

@@ -36,7 +36,8 @@ SMALLEST, LARGEST = 2.0**-BITS, 2.0**BITS
 class Table(NamedTuple):
     """Rows of wide numbers. An entry is ``values[r, k] * 2**(scale[r] + exponents[r, k])``.
 
-    The exponents of a row that is not ``deep`` are zeros, and are neither written nor read.
+    ``deep[r]`` is 0 if the exponents of row ``r`` are zeros, which are neither written nor read.
+    Otherwise it says where they are, counting from 1, since messages in the same units share them.
     """
 
     values: Array
@@ -47,9 +48,7 @@ class Table(NamedTuple):
     @staticmethod
     def empty(rows: int, width: int) -> "Table":
         shape = (rows, width)
-        return Table(
-            np.empty(shape), np.empty(shape, complex), np.empty(rows), np.empty(rows, bool)
-        )
+        return Table(np.empty(shape), np.empty(shape, complex), np.empty(rows), np.empty(rows, int))
 
     @staticmethod
     def of(numbers: Array) -> "Table":
@@ -59,32 +58,32 @@ class Table(NamedTuple):
         tiny = (values > 0) & (values < SMALLEST)
         exponents = np.zeros(values.shape, complex)
         values[tiny], exponents[tiny] = np.frexp(values[tiny])
-        return Table(values, exponents, scale.astype(float), np.asarray(tiny.any(axis=1)))
+        deep = tiny.any(axis=1) * np.arange(1, len(values) + 1)
+        return Table(values, exponents, scale.astype(float), deep)
 
     @staticmethod
     def zeros(rows: int, width: int) -> "Table":
         shape = (rows, width)
-        return Table(
-            np.zeros(shape), np.empty(shape, complex), np.zeros(rows), np.zeros(rows, bool)
-        )
+        return Table(np.zeros(shape), np.empty(shape, complex), np.zeros(rows), np.zeros(rows, int))
 
     def unscaled_logs(self, rows: Array, columns: Array) -> Array:
         """The natural logarithms of some entries, without their rows' scales."""
-        exponents = np.where(self.deep[rows], self.exponents[rows, columns], 0.0)
+        deep = self.deep[rows]
+        exponents = np.where(deep, self.exponents[deep - 1, columns], 0.0)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.values[rows, columns]) + LN2 * bits(exponents))
 
 
 @inner
 def exponent(table: Table, row: Any, k: int) -> complex:
-    return complex(table.exponents[row, k]) if table.deep[row] else 0j
+    return complex(table.exponents[table.deep[row] - 1, k]) if table.deep[row] else 0j
 
 
 @inner
 def exponents_at(table: Table, row: Any, k: int, count: int) -> tuple[Vector, Vector]:
     """Both parts of the exponents, from state ``k`` on."""
-    zeros = spread(0.0)
-    return load(table.exponents, (row, k), count) if table.deep[row] else (zeros, zeros)
+    zeros, deep = spread(0.0), table.deep[row]
+    return load(table.exponents, (deep - 1, k), count) if deep else (zeros, zeros)
 
 
 @inner
@@ -136,15 +135,22 @@ def align(values: Array, exponents: Array, count: int) -> complex:
 
 
 @inner
-def copy_row(source: Table, row: Any, target: Table, place: Any, width: int) -> None:
+def copy_values(source: Table, row: Any, target: Table, place: Any, width: int) -> None:
     for k in range(0, width, WIDTH):
         store(target.values, (place, k), load(source.values, (row, k), width - k), width - k)
     target.scale[place] = source.scale[row]
-    copy_exponents(source, row, target, place, width)
 
 
 @inner
 def copy_exponents(source: Table, row: Any, target: Table, place: Any, width: int) -> None:
-    target.deep[place] = deep = source.deep[row]
+    deep = source.deep[row]
+    target.deep[place] = np.int64(place) + 1 if deep else 0
     for k in range(0, width if deep else 0, WIDTH):
-        store(target.exponents, (place, k), load(source.exponents, (row, k), width - k), width - k)
+        exponents = load(source.exponents, (deep - 1, k), width - k)
+        store(target.exponents, (place, k), exponents, width - k)
+
+
+@inner
+def copy_row(source: Table, row: Any, target: Table, place: Any, width: int) -> None:
+    copy_values(source, row, target, place, width)
+    copy_exponents(source, row, target, place, width)

@@ -73,7 +73,7 @@ class Transition:
     @classmethod
     def _from_row(cls, row: Table, shape: tuple[int, ...]) -> "Transition":
         values, exponents = row.values.reshape(shape), row.exponents.reshape(shape)
-        return cls(values, exponents, row.scale.item(), row.deep.item())
+        return cls(values, exponents, row.scale.item(), bool(row.deep.item()))
 
     @classmethod
     def from_probabilities(cls, matrix: Array) -> "Transition":
