@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from log_space import LogSpace
+from log_space import LogSpace, log
 from numpy.testing import assert_allclose, assert_array_equal
 
 from birnn_ref._batch import Batch
 from birnn_ref.chain import passes
 from birnn_ref.chain._counting import count_moves
-from birnn_ref.chain.scores import Band, Chain, Scores, Transition, from_logs
+from birnn_ref.chain.scores import Band, Chain, Scores, Table, Transition, from_logs
 
 seeds = st.integers(0, 2**32 - 1)
 spreads = st.sampled_from([0.1, 3, 40, 300, 1e4])
@@ -71,8 +71,9 @@ def test_dense_chains(seed, states, spread, spread_of_moves, forbidden):
         assert_allclose(counts, right, rtol=1e-6, atol=1e-200)
 
 
-@given(seeds, st.integers(1, 20), st.sampled_from([1, 3, 18]), spreads, st.sampled_from([1, 4]))
-def test_banded_chains(seed, states, width, spread, chains):
+@pytest.mark.parametrize("turned", [False, True])
+@given(seeds, st.integers(1, 20), st.sampled_from([1, 3, 18]), spreads, st.sampled_from([1, 6]))
+def test_banded_chains(turned, seed, states, width, spread, chains):
     rng = np.random.default_rng(seed)
     start, end = log_scores(rng, (2, chains, states), spread, 0.3)
     band = log_scores(rng, (chains, states, width), spread, 0.1)
@@ -80,14 +81,31 @@ def test_banded_chains(seed, states, width, spread, chains):
     for j in range(states):
         for back in range(min(width, j + 1)):
             moves[:, j - back, j] = band[:, j, width - 1 - back]
-    logs, lengths = log_scores(rng, (4, 90, states), spread), rng.integers(1, 91, 4)
+    moves = moves.swapaxes(1, 2) if turned else moves
+    logs, lengths = log_scores(rng, (6, 70, states), spread), rng.integers(1, 71, 6)
     oracles = [
         LogSpace(start[b % chains], moves[b % chains], logs[b, :n], end[b % chains])
         for b, n in enumerate(lengths)
     ]
     diagonals = from_logs(band.swapaxes(1, 2).reshape(chains, -1))
-    chain = Chain(from_logs(start), Band(diagonals, width, states), from_logs(end))
+    chain = Chain(from_logs(start), Band(diagonals, width, states, turned), from_logs(end))
     check(chain, logs, lengths, oracles, spread)
+
+
+@given(seeds, st.sampled_from([2, 5, 8, 12, 30]), st.sampled_from([1, 4, 60]), st.booleans())
+def test_the_best_path_among_scores_with_the_same_digits(seed, states, bits, triangular):
+    """The trace knows a winner by its digits. Here losers have them too, and paths often tie."""
+    rng = np.random.default_rng(seed)
+
+    def scores(*shape):
+        return rng.choice([1, 1, 0.75], shape) * 0.5 ** rng.integers(bits + 1, size=shape)
+
+    start, moves, seen = scores(1, states), scores(states, states), scores(300, states)
+    moves = np.triu(moves) if triangular else moves
+    chain = Chain(Table.of(start), Transition.from_probabilities(moves), Table.of(start))
+    path = passes.viterbi(chain, Scores.of(Table.of(seen), Batch((300,), None)))
+    right = LogSpace(log(start[0]), log(moves), log(seen), log(start[0]))
+    assert right.score(path) == pytest.approx(right.best, rel=1e-13)
 
 
 def test_callers_may_bring_threads_of_their_own(sticky, many_threads):

@@ -162,6 +162,21 @@ def test_bad_calls(change, message):
         ctc.posteriors(**{"log_probs": COINS, "labels": [[1, 2], [2, 1]]} | change)
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("cells", [40, 2**16])
+def test_a_bad_score_is_found_anywhere_but_in_padding(bad, cells, monkeypatch):
+    monkeypatch.setattr("birnn_ref._transcripts.CELLS_PER_PART", cells)
+    lengths, clean = [3, 5, 2], np.zeros((3, 5, 7))
+    for b, t, v in np.ndindex(clean.shape):
+        frames = clean.copy()
+        frames[b, t, v] = bad
+        if t < lengths[b]:
+            with pytest.raises(ValueError, match=rf"log_probs\[{b}, {t}, {v}\] is {bad}"):
+                ctc.log_likelihood(frames, [[1]] * 3, lengths)
+        else:  # n frames spell one label in n (n + 1) / 2 ways
+            assert_allclose(np.exp(ctc.log_likelihood(frames, [[1]] * 3, lengths)), [6, 15, 3])
+
+
 def test_bad_decoding():
     with pytest.raises(ValueError, match="beam must be at least 1"):
         ctc.decode(COINS, beam=0)

@@ -72,12 +72,23 @@ def test_each_small_number_of_states(states, rng):
 
 @pytest.mark.parametrize("kind", ["dense", "left to right"])
 @pytest.mark.parametrize("lag", [1, 70])
-def test_a_lag_is_smoothing_on_a_prefix(kind, lag, rng, many_threads):
-    model, x = model_of(kind, 3, rng), rng.integers(SYMBOLS, size=(2, 200))
+@pytest.mark.parametrize("states", [3, 12])
+def test_a_lag_is_smoothing_on_a_prefix(kind, lag, states, rng, many_threads):
+    model, x = model_of(kind, states, rng), rng.integers(SYMBOLS, size=(2, 200))
     ours = model.smooth(x, [200, 150], lag=lag)
     for b, t in [(0, 0), (0, 77), (0, 199), (1, 3), (1, 100), (1, 148)]:
         heard = x[b, : min(t + lag + 1, [200, 150][b])]
         assert_allclose(ours[b, t], oracle(model, heard).smooth()[t], rtol=1e-10)
+
+
+def test_runs_that_share_their_units_and_end_at_different_steps():
+    """Copies of one sequence never part. Only the state that fades fastest can emit the last 2."""
+    emission = np.array([[0.999, 0.001, 0]] * 9 + [[0.001, 0.499, 0.5]])
+    model, lengths = HMM(np.full(10, 0.1), np.eye(10), emission), np.array([400, 310, 220, 130])
+    x = 2 * (np.arange(400) == lengths[:, None] - 1)
+    by_hand = np.log(0.1 * 0.5) + (lengths - 1) * np.log(0.001)
+    assert_allclose(model.log_likelihood(x, lengths), by_hand)
+    assert_allclose(model.smooth(x, lengths)[..., 9].sum(axis=1), lengths)
 
 
 @pytest.mark.parametrize("method", ["filter", "smooth", "viterbi"])
