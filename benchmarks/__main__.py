@@ -7,6 +7,8 @@ import subprocess
 import sys
 from importlib.metadata import version
 
+from threadpoolctl import threadpool_info
+
 from benchmarks.timing import SEED_VARIABLE
 
 NAMES = ["hmms", "labelling", "networks", "overheads", "training"]
@@ -22,6 +24,8 @@ if unknown := set(names) - set(NAMES):
 
 packages = ("numpy", "numba", "torch", "hmmlearn", "dynamax", "jax")
 print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}")
-print(", ".join(f"{package} {version(package)}" for package in packages), flush=True)
+print(", ".join(f"{package} {version(package)}" for package in packages))
+for blas in threadpool_info():  # an environment can hold it to kernels for an older processor
+    print(blas["internal_api"], blas["version"], blas.get("architecture", ""), flush=True)
 for name in names:
     subprocess.run([sys.executable, "-u", "-m", f"benchmarks.{name}"], check=True)

@@ -13,6 +13,7 @@ from birnn_ref._compiling import inner
 from birnn_ref._vectors import WIDTH, Vector, load, spread, store
 from birnn_ref.chain._layout import join
 from birnn_ref.chain._rooms import Room
+from birnn_ref.chain._writing import NARROW
 
 TILES = 6
 
@@ -67,6 +68,14 @@ def _product(best_only: bool) -> Callable[[Room, int, int], None]:
     @inner
     def product(room: Room, states: int, lanes: int) -> None:
         panels = len(room.sources)
+        if states <= NARROW and lanes < 3:  # two panels, so let two totals take turns on each
+            for lane in range(lanes):
+                a = b = c = d = spread(0.0)
+                for n in range(states):
+                    a, b, c, d = c, d, add(a, room, (lane, 0, 0), n), add(b, room, (lane, 1, 0), n)
+                _put(room, (lane, 0, 0), join(a, c, best_only))
+                _put(room, (lane, 1, 0), join(b, d, best_only))
+            return
         shared = lanes - lanes % TILES if lanes % TILES < 3 else lanes
         for p in range(panels):
             for n in range(0, shared, TILES):
