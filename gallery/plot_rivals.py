@@ -133,21 +133,21 @@ for name, short in RIVALS.items():
     lines.append([short, "".join(np.where(right, ".", "x"))])
 results.show("string", table(lines))
 
-LOOKS = {  # all four rivals read both ways, so they share a colour
-    "bilstm": ("BiLSTM", style.BOTH, "s", "-"),
-    "scan": ("gated scan", style.BOTH, "o", "--"),
-    "transformer": ("Transformer", style.BOTH, "^", "-."),
-    "convolution": ("convolution", style.BOTH, "x", ":"),
-    "always": ("always a partner", style.BASELINE, "D", "-"),
+RING = {"ms": 11, "fillstyle": "none"}  # so that a mark in the same place still shows
+# All four rivals read both ways, so they share a colour.
+LOOKS: dict[str, tuple[str, str, dict[str, object]]] = {
+    "bilstm": ("BiLSTM", style.BOTH, {"marker": "s"}),
+    "scan": ("gated scan", style.BOTH, {"marker": "o", "ls": "--", **RING}),
+    "transformer": ("Transformer", style.BOTH, {"marker": "^", "lw": 0.8}),
+    "convolution": ("convolution", style.BOTH, {"marker": "x", "ls": ":"}),
+    "always": ("always a partner", style.BASELINE, {"marker": "D"}),
 }
 
 
 def draw(ax: plt.Axes, lengths: list[int], curves: dict[str, np.ndarray]) -> None:
-    for name, (label, colour, marker, dashes) in LOOKS.items():
+    for name, (label, colour, look) in LOOKS.items():
         if name in curves:
-            style.curve(
-                ax, lengths, curves[name], label, colour, marker=marker, ls=dashes
-            )
+            style.curve(ax, lengths, curves[name], label, colour, **look)
     ax.set(xscale="log", xlabel="length")
     ax.set_xticks(lengths, list(map(str, lengths)))
     ax.set_xticks([], minor=True)
