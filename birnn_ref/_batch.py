@@ -104,15 +104,15 @@ def as_log_scores(
 ) -> tuple[Array, Batch]:
     """Likewise, where the real rows must be finite or -inf."""
     rows, batch = as_rows(name, scores, lengths, width)
-    if not rows.max(initial=0) < np.inf:
-        check_rows(name, rows, batch)
+    check_log_scores(name, rows, batch)
     return rows, batch
 
 
-def check_rows(name: str, rows: Array, batch: Batch) -> None:
-    check_log_scores(name, rows.reshape(*batch.shape, rows.shape[1]), among=batch.real[..., None])
-
-
-def check_log_scores(name: str, array: Array, among: Array | bool = True) -> None:
-    if np.count_nonzero(bad := ~(array < np.inf) & among):
+def check_log_scores(name: str, array: Array, batch: Batch | None = None) -> None:
+    """Refuse NaN and +inf: in the whole array, or in those of its rows that are real steps."""
+    if not array.size or array.item(array.argmax()) < math.inf:  # a NaN counts as the largest
+        return
+    if batch is not None:
+        array = array.reshape(*batch.shape, array.shape[-1])
+    if (bad := ~(array < math.inf) & (batch is None or batch.real[..., None])).any():
         raise ValueError(f"{name} must be finite or -inf, but {first_offender(name, array, bad)}")

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from birnn_ref._batch import Batch, as_rows, check_rows
+from birnn_ref._batch import Batch, as_rows, check_log_scores
 from birnn_ref._checks import Array, as_lengths, as_numbers, as_plain, as_size, first_offender
 from birnn_ref._frames import add_up, interleave, pick
 from birnn_ref.chain._threads import each
@@ -48,7 +48,7 @@ class Part(NamedTuple):
         frames, batch = self.whole.frames, self.batch
         picked = np.empty((len(batch.steps), self.symbols.shape[1]))
         if not pick(frames, self.sequences, batch.lengths, self.symbols, picked):
-            check_rows("log_probs", frames.reshape(-1, frames.shape[2]), self.whole.batch)
+            check_log_scores("log_probs", frames, self.whole.batch)
         return Scores.of(from_logs(picked, batch.steps), batch)
 
     def emit(self, states: Array, path: Array) -> None:
