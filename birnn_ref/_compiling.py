@@ -6,11 +6,9 @@ Each decorator returns its function's own type, so mypy checks calls into compil
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import wraps
 from importlib import import_module
-from inspect import signature
 from pathlib import Path
-from types import FunctionType
 from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
@@ -18,7 +16,6 @@ import numpy as np
 Arguments = TypeVarTuple("Arguments")
 Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
-Kind = TypeVar("Kind", bound=type)
 
 # Compiled code allocates nothing, so it can do without numba's counting of references.
 BASE: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -41,29 +38,18 @@ inner = _part(inline=True)
 occasional = _part(inline=False)
 
 
-@cache
-def _methods_named(name: str) -> dict[type, FunctionType]:
-    """The method of that name for each class, where numba will look for it."""
-    by_class: dict[type, FunctionType] = {}
+def by_kind(function: Function) -> Function:
+    """An ``inner`` part that is the method of the same name of its first argument, a named tuple.
 
-    def find(self: Any, *_: Any) -> FunctionType | None:
-        return by_class.get(self.instance_class)
+    Teaching numba the method itself would hide any field of that name in other people's tuples.
+    """
 
-    def register(numba: Any) -> None:
-        vars(find)["__signature__"] = signature(next(iter(by_class.values())))
-        options = {"strict": False, "jit_options": PART | {"forceinline": True}}
-        numba.overload_method(numba.types.BaseNamedTuple, name, **options)(find)
+    def method(first: Any, *_: Any) -> Any:
+        return getattr(first.instance_class, function.__name__)
 
-    _waiting.append(register)
-    return by_class
-
-
-def inner_methods(kind: Kind) -> Kind:
-    """Make each method of a named tuple an ``inner`` part."""
-    for name, member in vars(kind).items():
-        if isinstance(member, FunctionType) and not name.startswith("_"):
-            _methods_named(name)[kind] = member
-    return kind
+    options = {"strict": False, "jit_options": PART | {"forceinline": True}}
+    _waiting.append(lambda numba: numba.overload(function, **options)(method))
+    return function
 
 
 def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -113,6 +115,12 @@ def test_callers_may_bring_threads_of_their_own(sticky, many_threads):
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(sticky.smooth, [x] * 8))
     assert_array_equal(answers, [np.array([sticky.smooth(row) for row in x])] * 8)
+
+
+def test_a_readers_own_compiled_code_is_left_alone(sticky):
+    sticky.smooth([0, 1])
+    turn = namedtuple("Turn", "weigh move keep")(1, 2.5, 4)
+    assert numba.njit(lambda t: max(t.weigh, t.move) + t.keep)(turn) == 6.5
 
 
 def test_it_runs_where_no_cache_can_be_written():

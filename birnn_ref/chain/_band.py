@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from birnn_ref._checks import Array
-from birnn_ref._compiling import compiled, inner, inner_methods
+from birnn_ref._compiling import compiled, inner
 from birnn_ref._vectors import WIDTH, Vector, digits, load, size_in_bits, store, two_to, where
 from birnn_ref.chain._layout import Index, Store, join, keep_start, own, place_at, row_at
 from birnn_ref.chain._rooms import BandRoom
@@ -23,7 +23,6 @@ NEGLIGIBLE = -400.0  # bits; a term further below another is rounded up to this
 Terms: TypeAlias = tuple[Vector, Vector, Vector]  # values, and both parts of their exponents
 
 
-@inner_methods
 class Drifting(NamedTuple):
     """The messages of some runs, which lie in the room and change there."""
 

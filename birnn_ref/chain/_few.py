@@ -3,17 +3,17 @@
 from typing import NamedTuple
 
 from birnn_ref._checks import Array
-from birnn_ref._compiling import compiled, inner, inner_methods
+from birnn_ref._compiling import compiled, inner
 from birnn_ref._vectors import WIDTH, Vector, first_true, load, spread, spread_entry, store
 from birnn_ref.chain._layout import Moves, Store, join, keep_start, place_at, row_at
 from birnn_ref.chain._range import flattened, mend, resume, strays
 from birnn_ref.chain._rooms import Room
+from birnn_ref.chain._steps import keep, out_of_range
 from birnn_ref.chain._wide import Table, copy_exponents
 from birnn_ref.chain.recursion import recur
 from birnn_ref.chain.scores import Scores
 
 
-@inner_methods
 class Few(NamedTuple):
     """One run's message. Its units, if it has any, are those of the room's first lane."""
 
@@ -79,8 +79,8 @@ def scan_few(
             resume(room, runs[n : n + 1], t, moves, kept)
         while t < last:
             pi, t = recur(_held(room, run, states), evidence, moves, kept, t, last)
-            if pi.out_of_range():
+            if out_of_range(pi):
                 store(room.message.values, (0, 0), pi.values)
                 room.message.scale[0] = pi.scale
                 mend(room, runs[n : n + 1], t - 1, moves, evidence, kept)
-                _held(room, run, states).keep(kept, t)
+                keep(_held(room, run, states), kept, t)

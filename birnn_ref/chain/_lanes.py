@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from birnn_ref._checks import Array
-from birnn_ref._compiling import compiled, inner, inner_methods
+from birnn_ref._compiling import compiled, inner
 from birnn_ref._vectors import WIDTH, first_true, leading, load, store
 from birnn_ref.chain._layout import Moves, Store, keep_start, place_at, row_at
 from birnn_ref.chain._matrix import maxima, sums
 from birnn_ref.chain._range import flattened, mend, resume, strays
 from birnn_ref.chain._rooms import Room
+from birnn_ref.chain._steps import keep, out_of_range
 from birnn_ref.chain._wide import Table, copy_exponents, copy_values
 from birnn_ref.chain.recursion import recur
 from birnn_ref.chain.scores import Scores
@@ -16,7 +17,6 @@ from birnn_ref.chain.scores import Scores
 LANES = 24  # runs that advance together, and share each read of the transition
 
 
-@inner_methods
 class Lanes(NamedTuple):
     """The messages of some runs, which lie in the room and change there."""
 
@@ -72,10 +72,10 @@ def _advance(room: Room, runs: Array, t: int, moves: Moves, evidence: Scores, ke
         last = evidence.runs.lengths[runs[running - 1]] - 1
         while t < last:
             t = recur(pi, evidence, moves, kept, t, last)[1]
-            if pi.out_of_range():
+            if out_of_range(pi):
                 if not mend(room, pi.runs, t - 1, moves, evidence, kept):
                     return t - 1
-                pi.keep(kept, t)
+                keep(pi, kept, t)
     return t
 
 
