@@ -84,7 +84,7 @@ def test_banded_chains(turned, seed, states, width, spread, chains):
         for back in range(min(width, j + 1)):
             moves[:, j - back, j] = band[:, j, width - 1 - back]
     moves = moves.swapaxes(1, 2) if turned else moves
-    logs, lengths = log_scores(rng, (6, 70, states), spread), rng.integers(1, 71, 6)
+    logs, lengths = log_scores(rng, (6, 90, states), spread), rng.integers(1, 91, 6)
     oracles = [
         LogSpace(start[b % chains], moves[b % chains], logs[b, :n], end[b % chains])
         for b, n in enumerate(lengths)

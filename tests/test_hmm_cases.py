@@ -272,13 +272,17 @@ def test_tensors_that_require_gradients_are_accepted(sticky):
     assert pad([x, x[:1].bfloat16()])[0].tolist() == [[0, 1, 1], [0, 0, 0]]
 
 
-@pytest.mark.parametrize("k", [3, 11])
+@pytest.mark.parametrize(
+    "tables",
+    [
+        ([0.2, 0.3, 0.5], [[0.9, 0.1, 0], [0, 0.8, 0.2], [0, 0, 1]]),
+        (np.arange(1, 12) / 66, np.diag([0.8] * 10 + [1]) + 0.2 * np.eye(11, k=1)),
+    ],
+)
 @given(st.integers(0, 2**32 - 1), st.sampled_from([1e13, 1e20, 1e30, np.finfo(float).max]))
-def test_paths_that_cross_equally_many_masks_are_compared_exactly(k, seed, b):
-    rng = np.random.default_rng(seed)
+def test_paths_that_cross_equally_many_masks_are_compared_exactly(tables, seed, b):
+    rng, k = np.random.default_rng(seed), len(tables[0])
     logs, masked = rng.integers(-300, 0, (40, k)) / 2, rng.random((40, k)) < 0.3
-    moves = 0.8 * np.eye(k) + 0.2 * np.eye(k, k=1)
-    tables = rng.dirichlet(np.ones(k)), moves / moves.sum(axis=1, keepdims=True)
     # A mask of 1e5 is already decisive, and small enough for plain logarithms.
     right = LogSpace(*map(log, map(np.array, tables)), np.where(masked, -1e5, logs))
     huge = np.where(masked, -b, logs)

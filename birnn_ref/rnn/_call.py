@@ -39,7 +39,7 @@ class Call:
         return np.asarray(array[0]) if self.single else array
 
     def unbatch_state(self, state: State) -> State:
-        return State(*(part[0] for part in state if part is not None)) if self.single else state
+        return State(*(self.unbatch(part) for part in state if part is not None))
 
     def unpack(self, packed: Array) -> Array:
         return self.unbatch(self.packing.unpack(packed))

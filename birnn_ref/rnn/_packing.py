@@ -58,7 +58,6 @@ class Packing:
 
     def unpack(self, packed: Array) -> Array:
         """(N, F) to (B, T, F), with zeros for padding."""
-        blank = np.zeros if len(packed) < self.shape[0] * self.shape[1] else np.empty
-        padded = blank((*self.shape, packed.shape[1]), packed.dtype)
+        padded = np.zeros((*self.shape, packed.shape[1]), packed.dtype)
         padded.reshape(-1, packed.shape[1])[self.places] = packed
         return padded

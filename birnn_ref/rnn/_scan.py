@@ -27,19 +27,23 @@ class Scanned(NamedTuple):
     back: Callable[[Sequence[Array], Sequence[State]], ScanGradients]
 
 
+def _each_part(change: Callable[..., Array], *states: State) -> State:
+    """Apply ``change`` to the states' ``h``, and to their ``c`` if they have one."""
+    h, c = zip(*states, strict=True)
+    return State(change(*h), None if c[0] is None else change(*c))
+
+
 def _stack(states: Sequence[State], order: Array) -> State:
     """From a state for each cell to one (D, B, H) state, with the longest sequences first."""
-    h = np.array([state.h for state in states]).take(order, 1)
-    return State(h, None if states[0].c is None else np.array([s.c for s in states]).take(order, 1))
+    return _each_part(lambda *parts: np.array(parts).take(order, 1), *states)
 
 
 def _unstack(state: State, rank: Array) -> list[State]:
-    h, c = state.h.take(rank, 1), None if state.c is None else state.c.take(rank, 1)
-    return [State(h[d], None if c is None else c[d]) for d in range(len(h))]
+    return [_each_part(lambda part, d=d: part[d, rank], state) for d in range(len(state.h))]
 
 
 def _first(state: State, count: int) -> State:
-    return State(state.h[:, :count], None if state.c is None else state.c[:, :count])
+    return _each_part(lambda part: part[:, :count], state)
 
 
 def _overwrite(whole: State, first: State) -> None:
@@ -78,7 +82,7 @@ class Scanner:
         """Cells of one form take each step together, which halves the number of NumPy calls."""
         packing, x, step = self.packing, np.array(inputs), cells[0].step
         w, state = Weights(cells, x.dtype), _stack(initial, packing.order)
-        final = State(state.h.copy(), None if state.c is None else state.c.copy())
+        final = _each_part(np.ndarray.copy, state)
         states = np.empty((*x.shape[:2], state.h.shape[2]), x.dtype)
         tape: list[Back] = []
         for rows, running in packing.stretches:
@@ -104,4 +108,4 @@ class Scanner:
                 _overwrite(d_batch, d)
             return ScanGradients(list(d_x), _unstack(d_batch, packing.rank), w.gradients())
 
-        return Scanned([states[d] for d in range(len(x))], _unstack(final, packing.rank), back)
+        return Scanned(list(states), _unstack(final, packing.rank), back)
